@@ -1,0 +1,73 @@
+"""The `doorward` command."""
+
+import importlib
+import sys
+from importlib.util import find_spec
+
+import typer
+
+from doorward.errors import DoorwardError
+
+# Each module has a Typer named `app`. Only the one that is asked for is imported, which keeps commands quick.
+MODULES = {
+    "init": "init",
+    "enroll": "enroll",
+    "calibrate": "calibrate",
+    "run": "run",
+    "replay": "replay",
+    "watch": "watch",
+    "door": "door",
+    "unlock": "unlock",
+    "people": "people",
+    "rules": "rules",
+    "policy": "policy",
+    "keys": "keys",
+    "audit": "audit",
+    "backup": "backup",
+    "restore": "backup",
+    "doctor": "doctor",
+    "record": "record",
+    "install": "install",
+    "uninstall": "install",
+    "console": "console",
+    "fleet": "fleet",
+    "lab": "lab",
+    "demo": "demo",
+}
+
+EXTRAS = {
+    "gpiod": "gpio",
+    "h5py": "lab",
+    "nats": "fleet",
+    "openni": "openni",
+    "osdp": "osdp",
+    "prometheus_client": "metrics",
+    "serial": "serial",
+    "starlette": "console",
+    "trimesh": "lab",
+    "uvicorn": "console",
+}
+
+
+def build(command: str | None) -> typer.Typer:
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+    @app.callback()
+    def doorward() -> None:
+        """Face verification with a depth camera, for unattended doors."""
+
+    for module in [MODULES[command]] if command in MODULES else dict.fromkeys(MODULES.values()):
+        if find_spec(f"doorward.cli.{module}"):
+            app.add_typer(importlib.import_module(f"doorward.cli.{module}").app)
+    return app
+
+
+def main() -> None:
+    try:
+        build(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="doorward")
+    except (DoorwardError, OSError) as error:
+        sys.exit(f"doorward: {error}")
+    except ModuleNotFoundError as error:
+        if error.name not in EXTRAS:
+            raise
+        sys.exit(f"doorward: this needs {error.name}. Install doorward with the extra [{EXTRAS[error.name]}] or [all].")

@@ -1,0 +1,1 @@
+"""One door: its engine, its store and the service around them."""

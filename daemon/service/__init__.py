@@ -1,0 +1,1 @@
+"""The running door: threads, sockets and systemd."""

@@ -1,0 +1,1 @@
+"""The systemd units, the udev rule and their installer."""

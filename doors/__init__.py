@@ -1,0 +1,1 @@
+"""The wire format, the client library and the door controllers. Imports without OpenCV or the models."""

@@ -1,0 +1,1 @@
+"""Scores and a time in, a decision out. No I/O and no clock."""

@@ -1,0 +1,43 @@
+"""What calibration learns from a development set. It holds nothing about any one person."""
+
+from typing import Literal
+
+from doorward.policy.decision import Thresholds
+from doorward.policy.model import Model
+
+
+class Discriminant(Model):
+    """One LDA over block-LBP histograms, for one channel and one family of attack."""
+
+    channel: Literal["color", "depth"]
+    family: str
+    weights: tuple[float, ...]
+    bias: float
+
+
+class AttackScores(Model):
+    """`derived` attacks were made from the site's own bona fide frames, and measure nothing."""
+
+    derived: bool
+    scores: tuple[float, ...]
+
+
+class CheckScores(Model):
+    """One check's development scores, sorted so that their order names nobody."""
+
+    genuine: tuple[float, ...] = ()
+    attacks: dict[str, AttackScores] = {}  # noqa: RUF012
+    """By kind of attack. Other people, for the match and shape checks, are the kind "impostor"."""
+
+
+class Calibration(Model):
+    format: Literal[1] = 1
+    sensor: str
+    serial: str | None = None
+    space: str
+    discriminants: tuple[Discriminant, ...]
+    scores: dict[Literal["relief", "spoof", "match", "shape"], CheckScores]
+    eer_thresholds: Thresholds
+    """What the development set asks for, before the floors."""
+    notes: tuple[str, ...] = ()
+    """How the set was split, which attacks were derived, and what is untested."""

@@ -1,0 +1,86 @@
+"""One attempt's evidence becomes one verdict.
+
+Higher is more genuine, and a score equal to its threshold passes. Whatever is missing or NaN denies.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from doorward.policy.model import Model
+from doorward.policy.reasons import Reason
+
+LIFE_SIZE = (0.75, 1.3)  # of an average adult's face
+MARGIN = 0.05  # by which the best person must beat the next
+
+
+class Scores(Model):
+    """A score is null where its check was not reached or does not apply."""
+
+    size: float | None = None
+    relief: float | None = None
+    spoof: float | None = None
+    match: float | None = None
+    runner_up: float | None = None
+    shape: float | None = None
+
+
+class Thresholds(Model):
+    """`shape` is null while shape is only logged."""
+
+    relief: float
+    spoof: float
+    match: float
+    shape: float | None = None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What was pooled over one attempt on one tracked face. `steady` is whether all of it pointed at `candidate`."""
+
+    scores: Scores
+    candidate: str | None = None
+    steady: bool = False
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`person` is set only once the face has matched, so a stranger is never logged under the nearest name."""
+
+    reason: Reason
+    scores: Scores
+    person: str | None = None
+    thresholds: Thresholds | None = None
+
+    @property
+    def granted(self) -> bool:
+        return self.reason is Reason.MATCH
+
+
+def passes(score: float | None, threshold: float) -> bool:
+    return score is not None and score >= threshold
+
+
+def decide(evidence: Evidence, thresholds: Thresholds, barred: Callable[[str], Reason | None]) -> Verdict:
+    """`barred` says why the access rules keep a person out at this moment, if they do."""
+    scores, person = evidence.scores, evidence.candidate
+
+    def verdict(reason: Reason, person: str | None = None) -> Verdict:
+        return Verdict(reason, scores, person, thresholds)
+
+    if scores.size is None or scores.relief is None:
+        return verdict(Reason.NO_DEPTH)
+    if not LIFE_SIZE[0] <= scores.size <= LIFE_SIZE[1]:
+        return verdict(Reason.WRONG_SIZE)
+    if not passes(scores.relief, thresholds.relief):
+        return verdict(Reason.FLAT)
+    if not passes(scores.spoof, thresholds.spoof):
+        return verdict(Reason.SPOOF)
+    if person is None or not passes(scores.match, thresholds.match):
+        return verdict(Reason.UNKNOWN)
+    if not evidence.steady or (scores.runner_up is not None and not passes(scores.match, scores.runner_up + MARGIN)):
+        return verdict(Reason.AMBIGUOUS)
+    if thresholds.shape is not None and scores.shape is not None and not passes(scores.shape, thresholds.shape):
+        return verdict(Reason.WRONG_SHAPE, person)
+    if reason := barred(person):
+        return verdict(reason, person)
+    return verdict(Reason.MATCH, person)

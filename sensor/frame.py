@@ -1,0 +1,106 @@
+"""What every source delivers. The engine cannot tell a recording from a camera."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from doorward.errors import DoorwardError
+
+COARSE = 8  # presence is judged on every eighth row and column
+
+Light = Literal["idle", "grant", "deny", "fault"]
+
+
+class CameraFault(DoorwardError):
+    """The camera is missing or has stopped. Opening it again may help."""
+
+
+@dataclass(frozen=True)
+class Camera:
+    """The colour grid, on which depth lies too. `sensor` is the kind of camera and `serial` the unit."""
+
+    sensor: str
+    width: int
+    height: int
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    fps: float
+    serial: str | None = None
+
+
+class Box(NamedTuple):
+    """Pixels of the colour grid, inside the frame; `right` and `bottom` are one past the end."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+
+@dataclass(frozen=True, eq=False)
+class Frame(ABC):
+    """One pair of images. They are asked for by region, so that a driver decodes only what is looked at.
+
+    `index` counts the source's frames, lost ones included; one that does not rise starts a new scene.
+    `time_s` is monotonic, with any origin. The arrays returned may be shared: never write to them.
+    """
+
+    camera: Camera
+    index: int
+    time_s: float
+
+    @abstractmethod
+    def coarse_depth(self) -> NDArray[np.uint16]:
+        """Millimetres at every COARSE-th row and column, within a few cells of the colour grid; 0 is no reading."""
+
+    @abstractmethod
+    def color(self, box: Box | None = None) -> NDArray[np.uint8]:
+        """(rows, columns, 3), BGR."""
+
+    @abstractmethod
+    def depth(self, box: Box | None = None) -> NDArray[np.uint16]:
+        """(rows, columns), millimetres; 0 is no reading."""
+
+
+@dataclass(frozen=True, eq=False)
+class ArrayFrame(Frame):
+    """A frame that is already decoded."""
+
+    bgr: NDArray[np.uint8]
+    depth_mm: NDArray[np.uint16]
+
+    def coarse_depth(self) -> NDArray[np.uint16]:
+        return self.depth_mm[::COARSE, ::COARSE]
+
+    def color(self, box: Box | None = None) -> NDArray[np.uint8]:
+        return self.bgr[box.slices] if box else self.bgr
+
+    def depth(self, box: Box | None = None) -> NDArray[np.uint16]:
+        return self.depth_mm[box.slices] if box else self.depth_mm
+
+
+class Source(ABC):
+    """An open stream of frames at its own pace, used from one thread."""
+
+    camera: Camera
+    live: bool  # false for recordings and simulations, whose grants must not open a real lock
+    lost_frames = 0
+
+    @abstractmethod
+    def read(self) -> Frame | None:
+        """Wait for the next frame; None when a recording has ended. Raises CameraFault after a second without one."""
+
+    def show(self, light: Light) -> None:  # noqa: B027
+        """Set the camera's lamp, if it has one. Never raises."""
+
+    def close(self) -> None:  # noqa: B027
+        """Release the device."""

@@ -1,0 +1,149 @@
+"""Recordings: a folder with color/000000.png or .jpg, depth/000000.png and camera.json."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, ValidationError
+
+from doorward.errors import DoorwardError, describe
+from doorward.policy.model import Model
+from doorward.sensor.frame import ArrayFrame, Camera, Frame, Source
+
+MAX_FILE_BYTES = 100_000_000
+MAX_PIXELS = 4096 * 4096
+
+
+class CameraFile(Model, extra="ignore"):
+    format: Literal[1] = 1
+    sensor: Annotated[str, Field(min_length=1, max_length=100)]
+    fx: Annotated[float, Field(ge=10, le=100_000)]
+    fy: Annotated[float, Field(ge=10, le=100_000)]
+    cx: Annotated[float, Field(ge=-100_000, le=100_000)]
+    cy: Annotated[float, Field(ge=-100_000, le=100_000)]
+    fps: Annotated[float, Field(ge=1, le=1000)]
+    serial: str | None = None
+
+
+class Recording:
+    """Iterating decodes one frame at a time, and raises DoorwardError at the first bad file."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        described = _camera_file(path)
+        self._pairs = _pairs(path)
+        height, width = _decode(self._pairs[0][0], cv2.IMREAD_COLOR).shape[:2]
+        self.camera = Camera(width=width, height=height, **described.model_dump(exclude={"format"}))
+
+    def __len__(self) -> int:
+        return len(self._pairs)
+
+    def __iter__(self) -> Iterator[Frame]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, index: int) -> Frame:
+        color_file, depth_file = self._pairs[index]
+        color, depth = _decode(color_file, cv2.IMREAD_COLOR), _decode(depth_file, cv2.IMREAD_UNCHANGED)
+        for file, image in (color_file, color), (depth_file, depth):
+            if image.shape[:2] != (self.camera.height, self.camera.width):
+                raise DoorwardError(
+                    f"{file} is {image.shape[1]}x{image.shape[0]}, "
+                    f"but the first colour frame is {self.camera.width}x{self.camera.height}"
+                )
+        if depth.dtype != np.uint16 or depth.ndim != 2:
+            found = f"{8 * depth.itemsize}-bit" if depth.ndim == 2 else "a colour image"
+            raise DoorwardError(f"{depth_file} is {found}; depth must be one 16-bit channel of millimetres")
+        if 0 < depth.max() < 100:
+            raise DoorwardError(f"{depth_file} goes no higher than {depth.max()}, like metres; it must be millimetres")
+        return ArrayFrame(self.camera, index, index / self.camera.fps, color, depth)
+
+
+class Player(Source):
+    """Plays a recording at its own pace."""
+
+    live = False
+
+    def __init__(self, recording: Recording, loop: bool = False) -> None:
+        for _ in recording:  # a bad file must be found before the frames ahead of it can grant
+            pass
+        self.camera, self._recording, self._loop = recording.camera, recording, loop
+        self._next = 0
+        self._start_s: float | None = None
+
+    def read(self) -> Frame | None:
+        if self._start_s is None:
+            self._start_s = time.monotonic()
+        due = int((time.monotonic() - self._start_s) * self.camera.fps)
+        if due > self._next + 1:
+            # A slow disk delays the recording; it does not cut a piece out of it.
+            self._start_s += (due - self._next) / self.camera.fps
+        if self._next >= len(self._recording) and not self._loop:
+            return None
+        frame = self._recording[self._next % len(self._recording)]
+        time_s = self._next / self.camera.fps
+        time.sleep(max(0, self._start_s + time_s - time.monotonic()))
+        self._next += 1
+        return replace(frame, time_s=time_s)
+
+
+def write(path: Path, frames: Iterable[Frame]) -> int:
+    """Save frames losslessly in a new folder, and return how many there were."""
+    if path.exists() and any(path.iterdir()):
+        raise DoorwardError(f"{path} is not empty; name a new folder")
+    path.mkdir(0o700, parents=True, exist_ok=True)
+    count = 0
+    for count, frame in enumerate(frames, 1):
+        if count == 1:
+            described = CameraFile.model_validate(frame.camera, from_attributes=True)
+            (path / "camera.json").write_text(described.model_dump_json(exclude_none=True))
+        for folder, image in ("color", frame.color()), ("depth", frame.depth()):
+            (path / folder).mkdir(exist_ok=True)
+            (path / folder / f"{count - 1:06}.png").write_bytes(cv2.imencode(".png", image)[1].tobytes())
+    return count
+
+
+def _camera_file(path: Path) -> CameraFile:
+    file = path / "camera.json"
+    if not file.is_file():
+        raise DoorwardError(f"{path} is not a recording: {file if path.is_dir() else 'the folder'} does not exist")
+    try:
+        return CameraFile.model_validate_json(file.read_text("utf-8-sig", "replace"))
+    except ValidationError as error:
+        raise DoorwardError(f"{file}: {describe(error)}") from None
+
+
+def _pairs(path: Path) -> list[tuple[Path, Path]]:
+    color, depth = _numbered(path / "color", {".png", ".jpg", ".jpeg"}), _numbered(path / "depth", {".png"})
+    numbers = color.keys() | depth.keys()
+    if not numbers:
+        raise DoorwardError(f"{path} has no frames: {path / 'color/000000.png'} does not exist")
+    span = range(min(numbers), max(numbers) + 1)
+    for number in span:
+        for folder, files, kinds in ("color", color, ".png (or .jpg)"), ("depth", depth, ".png"):
+            if number not in files:
+                raise DoorwardError(f"{path / folder / f'{number:06}'}{kinds} is missing")
+    return [(color[number], depth[number]) for number in span]
+
+
+def _numbered(folder: Path, suffixes: set[str]) -> dict[int, Path]:
+    files: dict[int, Path] = {}
+    for file in sorted(folder.glob("*")):
+        if file.stem.isdecimal() and file.suffix.lower() in suffixes and files.setdefault(int(file.stem), file) != file:
+            raise DoorwardError(f"{file} and {files[int(file.stem)].name} are the same frame; remove one")
+    return files
+
+
+def _decode(file: Path, flags: int) -> NDArray[Any]:
+    if not 0 < file.stat().st_size <= MAX_FILE_BYTES:
+        raise DoorwardError(f"{file} is empty, or over the limit of {MAX_FILE_BYTES // 10**6} MB")
+    image = cv2.imdecode(np.fromfile(file, np.uint8), flags)
+    if image is None:
+        raise DoorwardError(f"{file} is cut off or is not an image")
+    if image.shape[0] * image.shape[1] > MAX_PIXELS:
+        raise DoorwardError(f"{file} is over the limit of {MAX_PIXELS:,} pixels")
+    return image

@@ -1,0 +1,1 @@
+"""Edge access control with a depth camera."""

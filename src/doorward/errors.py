@@ -1,0 +1,17 @@
+"""The error that users are shown."""
+
+from pydantic import ValidationError
+
+
+class DoorwardError(Exception):
+    """A failure that is not a bug. Its message names the cause and, where there is one, the fix."""
+
+
+def describe(error: ValidationError) -> str:
+    """One line that names each wrong field. Values are left out, since they may be secret or huge."""
+    problems = []
+    for problem in error.errors()[:5]:
+        field = ".".join(str(part) for part in problem["loc"])[:80]
+        cause = "no such setting" if problem["type"] == "extra_forbidden" else problem["msg"].removeprefix("Value error, ")
+        problems.append(f"{field}: {cause}" if field else cause)
+    return "; ".join(problems)
