@@ -1,0 +1,19 @@
+"""Opens a source by the name that users give it. A driver is imported only when it is asked for."""
+
+from pathlib import Path
+
+from doorward.sensor.frame import Source
+from doorward.sensor.recording import Player, Recording
+
+
+def open_recording(path: Path) -> Recording:
+    return Recording(path)
+
+
+def open_source(spec: str, *, loop: bool = False, serial: str | None = None, tilt_deg: float | None = None) -> Source:
+    """`spec` is "kinect", "openni" or a recording's path. CameraFault means that trying again may help."""
+    if spec.lower() == "kinect":
+        from doorward.sensor.kinect.driver import open_kinect
+
+        return open_kinect(serial, tilt_deg)
+    return Player(open_recording(Path(spec)), loop)
