@@ -1,0 +1,147 @@
+"""Local binary patterns and their uniform histograms, as in Erdogmus and Marcel (BTAS 2013).
+
+Neighbours run clockwise from the top left, and the first gives the highest bit:
+
+    0 1 2
+    7 c 3
+    6 5 4
+
+Images are coded as one flat run of pixels, so that each neighbour is a contiguous slice. The codes that this
+gives to border pixels mean nothing and are never counted.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from doorward.errors import DoorwardError
+
+BINS = 59
+_BATCH_PIXELS = 65_536  # what stays in the processor's cache
+
+Pixels = NDArray[Any]
+
+
+def histogram(image: Pixels, variant: str = "lbp", blocks: int = 3) -> NDArray[np.float64]:
+    """Uniform-pattern histograms of `blocks` x `blocks` blocks, row by row, each summing to 1.
+
+    `image` is uint8 or uint16, (rows, columns) or a stack (..., rows, columns). The result is
+    (..., 59 * blocks**2); `blocks=1` is the paper's per-image feature. A block's own border is not counted.
+    """
+    _check(image, variant, blocks)
+    rows, columns = image.shape[-2:]
+    stack = image.reshape(-1, rows, columns)
+    first_bins, counted = _layout(rows, columns, blocks)
+    length = BINS * blocks * blocks
+    result = np.empty((len(stack), length))
+    batch = max(1, _BATCH_PIXELS // (rows * columns))
+    for start in range(0, len(stack), batch):
+        labels = cv2.LUT(_codes(stack[start : start + batch], variant), UNIFORM).reshape(-1, rows * columns)
+        for index, bins in enumerate(labels + first_bins, start):
+            result[index] = np.bincount(bins, minlength=length)[:length]
+    return (result / counted).reshape(*image.shape[:-2], length)
+
+
+def codes(image: Pixels, variant: str = "lbp") -> NDArray[np.uint8]:
+    """The 8-bit code of each pixel off the border: (..., rows - 2, columns - 2). UNIFORM[codes] are their bins."""
+    _check(image, variant, 1)
+    return _codes(image, variant).reshape(image.shape)[..., 1:-1, 1:-1]
+
+
+def _check(image: Pixels, variant: str, blocks: int) -> None:
+    if variant not in VARIANTS:
+        raise DoorwardError(f"there is no LBP variant {variant!r}; choose from {', '.join(VARIANTS)}")
+    if image.dtype not in (np.uint8, np.uint16):
+        raise DoorwardError(f"LBP needs a uint8 or uint16 image, not {image.dtype}")
+    if blocks < 1 or image.ndim < 2 or min(image.shape[-2:]) < 3 * blocks:
+        raise DoorwardError(
+            f"a grey image of shape {image.shape} has no {blocks}x{blocks} blocks of 3x3 pixels or more"
+        )
+
+
+def _codes(image: Pixels, variant: str) -> NDArray[np.uint8]:
+    flat, width = image.ravel(), image.shape[-1]
+    start, end = width + 1, flat.size - width - 1
+    steps = -width - 1, -width, -width + 1, 1, width + 1, width, width - 1, -1
+    result = np.zeros(flat.size, np.uint8)
+    code = result[start:end]
+    for bit in VARIANTS[variant](flat[start:end], [flat[start + step : end + step] for step in steps]):
+        code += code
+        code += bit.view(np.uint8)
+    return result
+
+
+@lru_cache(16)
+def _layout(rows: int, columns: int, blocks: int) -> tuple[NDArray[np.intp], int]:
+    """Each pixel's first bin (past the end where it is not counted), and how many pixels a block counts."""
+    height, width = rows // blocks, columns // blocks
+    first_bins = np.full((rows, columns), BINS * blocks * blocks)
+    for block in range(blocks * blocks):
+        top = rows % blocks // 2 + block // blocks * height
+        left = columns % blocks // 2 + block % blocks * width
+        first_bins[top + 1 : top + height - 1, left + 1 : left + width - 1] = BINS * block
+    return first_bins.ravel(), (height - 2) * (width - 2)
+
+
+def _plain(centre: Pixels, ring: list[Pixels]) -> list[Pixels]:
+    return [neighbour >= centre for neighbour in ring]
+
+
+def _transitional(centre: Pixels, ring: list[Pixels]) -> list[Pixels]:
+    return [ring[p] >= ring[(p + 1) % 8] for p in range(8)]
+
+
+def _modified(centre: Pixels, ring: list[Pixels]) -> list[Pixels]:
+    total = centre.astype(np.uint16 if centre.itemsize == 1 else np.uint32)
+    for neighbour in ring:
+        total += neighbour
+    # A whole number reaches the mean of nine exactly when it reaches that mean rounded up.
+    return _plain(((total + 8) // 9).astype(centre.dtype), ring)
+
+
+def _distance(one: Pixels, other: Pixels) -> Pixels:
+    distance: Pixels = np.maximum(one, other) - np.minimum(one, other)
+    return distance
+
+
+def _directional(centre: Pixels, ring: list[Pixels]) -> list[Pixels]:
+    """Two bits for each pair of opposite neighbours, as Bob has had it since 1.2.0."""
+    bits = []
+    for one, other in zip(ring[:4], ring[4:], strict=True):
+        same_side = (np.minimum(one, other) >= centre) | (np.maximum(one, other) <= centre)
+        bits += [_distance(one, centre) >= _distance(other, centre), same_side]
+    return bits
+
+
+def _directional_11(centre: Pixels, ring: list[Pixels]) -> list[Pixels]:
+    """The definition of Bob 1.1, which the first release of the authors' software used."""
+    bits = []
+    for one, other in zip(ring[:4], ring[4:], strict=True):
+        same_side = (one >= centre) == (other >= centre)
+        bits += [same_side, (_distance(one, centre) > _distance(other, centre)) == same_side]
+    return bits
+
+
+def _uniform_labels() -> NDArray[np.uint8]:
+    """Bin 0 takes every code with over two changes round the ring; the rest go by their run of ones."""
+    labels = np.zeros(256, np.uint8)
+    labels[0], labels[255] = 1, BINS - 1
+    for ones in range(1, 8):
+        for first in range(8):
+            code = sum(128 >> (first + step) % 8 for step in range(ones))
+            labels[code] = 2 + 8 * (ones - 1) + first
+    return labels
+
+
+UNIFORM = _uniform_labels()
+VARIANTS: dict[str, Callable[[Pixels, list[Pixels]], list[Pixels]]] = {
+    "lbp": _plain,
+    "tlbp": _transitional,
+    "dlbp": _directional,
+    "dlbp11": _directional_11,
+    "mlbp": _modified,
+}
