@@ -42,6 +42,7 @@ EXTRAS = {
     "openni": "openni",
     "osdp": "osdp",
     "prometheus_client": "metrics",
+    "pypcd4": "lab",
     "serial": "serial",
     "starlette": "console",
     "trimesh": "lab",

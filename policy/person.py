@@ -14,3 +14,10 @@ class Template(Model):
     """The kind of camera; null for a photo."""
     shape: bytes | None = None
     """The fused 3D shape, where the look came with depth."""
+
+
+class Person(Model):
+    id: str
+    """Opaque and random: all that the log ever holds of a person."""
+    name: str
+    templates: tuple[Template, ...]

@@ -1,0 +1,45 @@
+"""A site's settings, as in its doorward.toml."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from doorward.policy.model import Model
+
+
+def _door_name(name: str) -> str:
+    # It becomes part of topics, unit names and broker subjects.
+    if not (0 < len(name) <= 64 and name.isascii() and name.replace("-", "").replace("_", "").isalnum()):
+        raise ValueError("a door's name is 1 to 64 letters, digits, - or _")
+    return name
+
+
+def _url(url: str) -> str:
+    host, _, port = url.removeprefix("tcp://").rpartition(":")
+    tcp = url.startswith("tcp://") and host and port.isdecimal() and 0 < int(port) < 65536
+    if not (tcp or url.startswith("ipc:///")):
+        raise ValueError("must be like tcp://0.0.0.0:5556 or ipc:///a/full/path")
+    return url
+
+
+DoorName = Annotated[str, AfterValidator(_door_name)]
+Url = Annotated[str, AfterValidator(_url)]
+
+
+class CameraConfig(Model):
+    source: str = "kinect"
+    serial: str | None = None
+    tilt_deg: Annotated[float, Field(ge=-27, le=27)] | None = None
+
+
+class Config(Model):
+    format: Literal[1] = 1
+    door: DoorName = "front"
+    events: Url | None = None
+    control: Url | None = None
+    mode: Literal["face", "card+face"] = "face"
+    log_only: bool = False
+    hold_s: Annotated[float, Field(ge=0.1, le=60)] = 5
+    retention_days: Annotated[int, Field(ge=1, le=36500)] = 365
+    metrics: str | None = None
+    camera: CameraConfig = CameraConfig()

@@ -1,0 +1,61 @@
+"""Finding and calling a request's handler. The socket and the command line both come through here."""
+
+import importlib
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from doorward.daemon import handlers
+from doorward.daemon.door import Door
+from doorward.doors.requests.base import Refused, Reply, Request, Role
+
+if TYPE_CHECKING:
+    from doorward.daemon.service.service import Service
+
+
+@dataclass(frozen=True)
+class Context:
+    """Who is asking, and of which door. `by` is a key's name, or "local"."""
+
+    door: Door
+    by: str = "local"
+    role: Role = "admin"
+    service: "Service | None" = None
+
+    @property
+    def running(self) -> "Service":
+        if self.service is None:
+            raise Refused("the door's service is not running. Start it with `doorward run`.", "not_running")
+        return self.service
+
+    def call(self, request: Request[Reply]) -> Reply:
+        if self.role not in request.roles:
+            raise Refused(f"a key with the role {self.role} may not use {request.op}", "forbidden")
+        reply: Reply = _registry()[request.op][1](self, request)
+        return reply
+
+
+Handler = TypeVar("Handler", bound=Callable[[Context, Any], Any])
+
+_HANDLERS: dict[str, tuple[type[Request[Any]], Callable[[Context, Any], Any]]] = {}
+
+
+def handles(kind: type[Request[Any]]) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        _HANDLERS[kind.op] = kind, handler
+        return handler
+
+    return register
+
+
+def request_kinds() -> dict[str, type[Request[Any]]]:
+    return {op: kind for op, (kind, _) in _registry().items()}
+
+
+@cache
+def _registry() -> dict[str, tuple[type[Request[Any]], Callable[[Context, Any], Any]]]:
+    for module in pkgutil.iter_modules(handlers.__path__):
+        importlib.import_module(f"{handlers.__name__}.{module.name}")
+    return _HANDLERS

@@ -1,0 +1,82 @@
+"""The engine thread: the newest frame in; hints and verdicts out."""
+
+import threading
+import time
+from collections.abc import Callable
+
+from doorward.daemon.door import Door
+from doorward.daemon.engine.engine import Engine
+from doorward.daemon.engine.snapshot import Claim, Step
+from doorward.daemon.service.capture import Capture
+from doorward.daemon.service.writer import Decided, Writer
+from doorward.doors.events import Alarm, Hint
+from doorward.policy.reasons import Skip
+from doorward.policy.thresholds import Policy
+from doorward.sensor.frame import Camera, Frame
+from doorward.vision.models import Models
+
+CLAIM_S = 10.0
+HINT_EVERY_S = 0.25
+LIGHT_S = 2.0
+
+
+class Loop:
+    def __init__(self, door: Door, models: Models, capture: Capture, writer: Writer) -> None:
+        self._door, self._capture, self._writer = door, capture, writer
+        self.engine = Engine(models)
+        self.turned_s = time.monotonic()
+        self.latest: tuple[Frame, Step] | None = None
+        # While a guide is set it gets the frames instead of the engine, so that a capture never unlocks.
+        self.guide: Callable[[Frame], Step] | None = None
+        self._claim: tuple[Claim, float] | None = None
+        self._spent: Claim | None = None
+        self._hint: Skip | None = Skip.NOBODY
+        self._hinted_s = self._lit_s = 0.0
+        self._compared: tuple[Camera, Policy | None] | None = None
+
+    def present(self, claim: Claim) -> None:
+        self._claim = claim, time.monotonic() + CLAIM_S
+
+    def run(self, stopping: threading.Event) -> None:
+        while not stopping.is_set() and not self._capture.exhausted:
+            frame = self._capture.take(timeout_s=0.25)
+            self.turned_s = time.monotonic()
+            if frame is None:
+                self.engine.reset()
+                self.latest = None
+                continue
+            if guide := self.guide:
+                self.engine.reset()
+                step = guide(frame)
+            else:
+                step = self._decide(frame)
+            self.latest = frame, step
+            self._signal(step)
+
+    def _decide(self, frame: Frame) -> Step:
+        claim, expires_s = self._claim or (None, 0.0)
+        snapshot = self._door.snapshot(claim if claim is not self._spent and self.turned_s < expires_s else None)
+        self._compare_units(frame.camera, snapshot.policy)
+        step = self.engine.step(frame, snapshot)
+        if step.verdict:
+            self._spent = claim
+            self._writer.put(Decided(step.verdict, snapshot.policy, self._capture.live, self.turned_s))
+        return step
+
+    def _compare_units(self, camera: Camera, policy: Policy | None) -> None:
+        if self._compared and self._compared[0] is camera and self._compared[1] is policy:
+            return
+        self._compared = camera, policy
+        calibrated = policy.calibration.serial if policy else None
+        if calibrated and camera.serial and camera.serial != calibrated:
+            message = f"The camera is unit {camera.serial}, but the door was calibrated with {calibrated}."
+            self._writer.put(Alarm(door=self._door.name, kind="camera_replaced", message=message))
+
+    def _signal(self, step: Step) -> None:
+        if step.verdict:
+            self._capture.light, self._lit_s = "grant" if step.verdict.granted else "deny", self.turned_s
+        elif self.turned_s - self._lit_s > LIGHT_S:
+            self._capture.light = "idle"
+        if step.skip != self._hint and self.turned_s - self._hinted_s >= HINT_EVERY_S:
+            self._hint, self._hinted_s = step.skip, self.turned_s
+            self._door.announce(Hint(door=self._door.name, hint=step.skip, text=(step.skip or Skip.WAITING).hint))

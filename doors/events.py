@@ -1,0 +1,132 @@
+"""What a door publishes. On the wire an event is two frames: its topic, and its JSON."""
+
+import uuid
+from datetime import UTC, datetime
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from pydantic import AwareDatetime, Field, TypeAdapter
+
+from doorward.policy.decision import Scores, Thresholds
+from doorward.policy.model import Model
+from doorward.policy.reasons import Reason, Skip
+
+
+class Event(Model, extra="ignore", serialize_by_alias=True):
+    """Readers ignore fields that they do not know, so that fields can be added within a schema version."""
+
+    type: str
+    schema_version: Literal[1] = Field(default=1, alias="schema")
+    id: str = Field(default_factory=lambda: uuid.uuid4().hex)
+    seq: int = 0
+    """The place in the door's log. An event that is not logged carries that of the last one that was."""
+    time: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
+    door: str
+
+    @property
+    def topic(self) -> str:
+        # Without the last slash, a subscriber to door 1 would also hear door 10.
+        return f"{self.type}/{self.door}/"
+
+
+class AboutPerson(Event):
+    person: str | None = None
+    """An opaque id."""
+    name: str | None = None
+    """Never stored: it is joined in when the event is sent, and is null once the person is removed."""
+
+
+class Decision(AboutPerson):
+    """The end of one attempt. It is information: only an Unlock opens a door."""
+
+    type: Literal["decision"] = "decision"
+    source: str
+    outcome: Literal["grant", "deny"]
+    reason: Reason
+    scores: Scores
+    thresholds: Thresholds | None = None
+    policy_version: int | None
+    models: str
+
+
+class Unlock(Event):
+    type: Literal["unlock"] = "unlock"
+    cause: str
+    """The id of the logged event that allows it."""
+    live: bool
+    """False when the frames came from a recording or a simulation."""
+    hold_s: float
+
+
+class Hint(Event):
+    """Guidance for the person at the door."""
+
+    type: Literal["hint"] = "hint"
+    hint: Skip | None
+    text: str
+
+
+class Fault(Event):
+    """A part has stopped working, or (`cleared`) works again."""
+
+    type: Literal["fault"] = "fault"
+    part: str
+    message: str
+    cleared: bool = False
+
+
+class Alarm(Event):
+    """Something that a person should look into."""
+
+    type: Literal["alarm"] = "alarm"
+    kind: str
+    message: str
+
+
+class PolicyChanged(Event):
+    type: Literal["policy"] = "policy"
+    by: str
+    version: int
+    thresholds: Thresholds
+    note: str
+
+
+class Changed(AboutPerson):
+    """An administrator's act. `details` never holds personal data, since the log outlives a removal."""
+
+    type: Literal["change"] = "change"
+    by: str
+    action: str
+    details: dict[str, Any] = Field(default_factory=dict)
+
+
+class Health(Model, extra="ignore"):
+    camera: Literal["ok", "starting", "fault"]
+    fault: str | None = None
+    frames: int
+    lost_frames: int
+    """Damaged or missing on the way from the camera."""
+    dropped_frames: int
+    """Passed over because a newer one had arrived."""
+
+
+class Heartbeat(Event):
+    """Sent every second, so that a quiet door can be told from a dead one."""
+
+    type: Literal["heartbeat"] = "heartbeat"
+    health: Health
+    policy_version: int | None
+
+
+AnyEvent = Annotated[
+    Decision | Unlock | Hint | Fault | Alarm | PolicyChanged | Changed | Heartbeat, Field(discriminator="type")
+]
+
+
+@cache
+def _adapter() -> TypeAdapter[AnyEvent]:
+    return TypeAdapter(AnyEvent)
+
+
+def parse(text: str | bytes) -> AnyEvent:
+    return _adapter().validate_json(text)

@@ -1,0 +1,1 @@
+"""Every control request, with the type of its reply."""
