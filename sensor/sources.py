@@ -13,7 +13,8 @@ def open_recording(path: Path) -> Recording:
 def open_source(spec: str, *, loop: bool = False, serial: str | None = None, tilt_deg: float | None = None) -> Source:
     """`spec` is "kinect", "openni" or a recording's path. CameraFault means that trying again may help."""
     if spec.lower() == "kinect":
-        from doorward.sensor.kinect.driver import open_kinect
+        from doorward.sensor.kinect.bus import connect
+        from doorward.sensor.kinect.driver import Kinect
 
-        return open_kinect(serial, tilt_deg)
+        return Kinect(connect(serial, tilt_deg))
     return Player(open_recording(Path(spec)), loop)
