@@ -70,6 +70,10 @@ class Frame(ABC):
     def depth(self, box: Box | None = None) -> NDArray[np.uint16]:
         """(rows, columns), millimetres; 0 is no reading."""
 
+    def color_sample(self) -> bytes:
+        """A few pixels from all over the colour image, cheaply: enough to tell that it has changed."""
+        return self.color()[:: 2 * COARSE, :: 2 * COARSE].tobytes()
+
 
 @dataclass(frozen=True, eq=False)
 class ArrayFrame(Frame):

@@ -141,7 +141,9 @@ def _numbered(folder: Path, suffixes: set[str]) -> dict[int, Path]:
 def _decode(file: Path, flags: int) -> NDArray[Any]:
     if not 0 < file.stat().st_size <= MAX_FILE_BYTES:
         raise DoorwardError(f"{file} is empty, or over the limit of {MAX_FILE_BYTES // 10**6} MB")
-    image = cv2.imdecode(np.fromfile(file, np.uint8), flags)
+    data = file.read_bytes()
+    unfinished = data.startswith(b"\x89PNG") and data.rfind(b"IEND") < 0  # libpng would add a message of its own
+    image = None if unfinished else cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     if image is None:
         raise DoorwardError(f"{file} is cut off or is not an image")
     if image.shape[0] * image.shape[1] > MAX_PIXELS:
