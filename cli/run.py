@@ -1,8 +1,7 @@
 """`doorward run`."""
 
-import logging
 import signal
-from functools import partial
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -23,17 +22,12 @@ def run(
     models: ModelsOption = None,
 ) -> None:
     """Run the door."""
-    from doorward.daemon.service.service import Service
-    from doorward.sensor.sources import open_source
-    from doorward.vision.models import load
+    from doorward.daemon.service import systemd
+    from doorward.daemon.service.launch import make_service
 
-    logging.basicConfig(level=logging.INFO, format="%(message)s")
-    opened = Site(site)
-    camera = opened.config.camera
-    spec = source or camera.source
-    opener = partial(open_source, spec, loop=loop, serial=camera.serial, tilt_deg=camera.tilt_deg)
-    service = Service(opened, load(models), opener, spec if spec in ("kinect", "openni") else "recording")
+    systemd.start_logging()
+    service = make_service(Site(site), models, source, loop=loop)
     for number in signal.SIGINT, signal.SIGTERM:
-        signal.signal(number, lambda *_: service.stopping.set())
-    with service:
+        signal.signal(number, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), service:
         service.stopping.wait()

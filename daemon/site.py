@@ -1,8 +1,11 @@
 """The folder that holds one door's configuration and state."""
 
+import atexit
 import fcntl
 import os
 import tomllib
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -10,13 +13,28 @@ import tomlkit
 from pydantic import ValidationError
 
 from doorward.daemon.config import Config
+from doorward.deploy import credentials, layout
 from doorward.errors import DoorwardError, describe
 
 CONFIG_FILE = "doorward.toml"
 
 
 def default_path() -> Path:
-    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share", "doorward")
+    """For root, the installed door if there is one; otherwise the user's own."""
+    installed = installed_paths() if os.geteuid() == 0 else []
+    if len(installed) > 1:
+        raise DoorwardError(f"this PC has several doors. Name one with --site: {', '.join(map(str, installed))}")
+    own = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share", "doorward")
+    return installed[0] if installed else own
+
+
+def installed_paths() -> list[Path]:
+    return sorted(layout.SITES.glob("*/"))
+
+
+def given_key(folder: Path) -> bytes | None:
+    """The store's key, if it is kept as a systemd credential instead of in the site."""
+    return credentials.site_key(folder)
 
 
 class Site:
@@ -24,7 +42,11 @@ class Site:
         self.path = (path or default_path()).absolute()
         file = self.path / CONFIG_FILE
         if not file.exists():
-            raise DoorwardError(f"{self.path} is not a site. Run `doorward init`, or name one with --site.")
+            installed = not path and installed_paths()
+            fix = "For the installed door, use sudo" if installed else "Run `doorward init`, or name one with --site"
+            raise DoorwardError(f"{self.path} is not a site. {fix}.")
+        if os.geteuid() == 0 and self.path.stat().st_uid != 0:
+            _hand_back_at_exit(self.path)
         try:
             self.config = _validated(tomllib.loads(file.read_text("utf-8-sig")), str(file))
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
@@ -54,7 +76,7 @@ class Site:
 
     def try_lock(self, name: str, mode: int = fcntl.LOCK_EX) -> IO[bytes] | None:
         """Held until the file is closed. "store" is for the one process that may write, "service" for the service."""
-        file = (self.path / f"{name}.lock").open("ab")
+        file = open(self.path / f"{name}.lock", "ab", opener=_open_private)  # noqa: SIM115
         try:
             fcntl.flock(file, mode | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -72,7 +94,7 @@ class Site:
 def write_durably(path: Path, data: bytes) -> None:
     """Replace a private file so that a power cut leaves the old content or the new."""
     draft = path.with_name(f".{path.name}.new")
-    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+    with open(draft, "wb", opener=_open_private) as file:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
@@ -82,6 +104,26 @@ def write_durably(path: Path, data: bytes) -> None:
         os.fsync(folder)
     finally:
         os.close(folder)
+
+
+def hand_back(site: Path) -> None:
+    """Give the site's owner the files that root has made there, which the service could not otherwise use."""
+    owner = site.stat()
+    for _, folders, files, descriptor in os.fwalk(site.resolve()):
+        for name in folders + files:
+            with suppress(FileNotFoundError):  # the running service's journal files come and go
+                if os.lstat(name, dir_fd=descriptor).st_uid == 0:
+                    os.chown(name, owner.st_uid, owner.st_gid, dir_fd=descriptor, follow_symlinks=False)
+
+
+@cache
+def _hand_back_at_exit(site: Path) -> None:
+    atexit.register(lambda: hand_back(site) if site.exists() else None)
+
+
+def _open_private(path: str, flags: int) -> int:
+    # Root writes here too, and must not be led elsewhere by a link.
+    return os.open(path, flags | os.O_NOFOLLOW, 0o600)
 
 
 def _validated(settings: dict[str, Any], where: str) -> Config:

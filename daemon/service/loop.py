@@ -10,6 +10,7 @@ from doorward.daemon.engine.snapshot import Claim, Step
 from doorward.daemon.service.capture import Capture
 from doorward.daemon.service.writer import Decided, Writer
 from doorward.doors.events import Alarm, Hint
+from doorward.doors.requests.base import Refused
 from doorward.policy.reasons import Skip
 from doorward.policy.thresholds import Policy
 from doorward.sensor.frame import Camera, Frame
@@ -18,21 +19,46 @@ from doorward.vision.models import Models
 CLAIM_S = 10.0
 HINT_EVERY_S = 0.25
 LIGHT_S = 2.0
+LEASE_S = 10.0
+
+Guide = Callable[[Frame], Step]
 
 
 class Loop:
-    def __init__(self, door: Door, models: Models, capture: Capture, writer: Writer) -> None:
-        self._door, self._capture, self._writer = door, capture, writer
+    """Without `decides`, frames go only to guides."""
+
+    def __init__(self, door: Door, models: Models, capture: Capture, writer: Writer, decides: bool = True) -> None:
+        self._door, self._capture, self._writer, self._decides = door, capture, writer, decides
         self.engine = Engine(models)
         self.turned_s = time.monotonic()
         self.latest: tuple[Frame, Step] | None = None
-        # While a guide is set it gets the frames instead of the engine, so that a capture never unlocks.
-        self.guide: Callable[[Frame], Step] | None = None
+        self._lease: tuple[Guide, float] | None = None
+        self._leasing = threading.RLock()
         self._claim: tuple[Claim, float] | None = None
         self._spent: Claim | None = None
         self._hint: Skip | None = Skip.NOBODY
         self._hinted_s = self._lit_s = 0.0
         self._compared: tuple[Camera, Policy | None] | None = None
+
+    @property
+    def guide(self) -> Guide | None:
+        """While there is one, it gets the frames instead of the engine, and nothing is unlocked."""
+        with self._leasing:
+            if self._lease and time.monotonic() > self._lease[1]:
+                self._lease = None
+            return self._lease[0] if self._lease else None
+
+    def lend(self, guide: Guide, lease_s: float = LEASE_S) -> None:
+        """Give a guide the frames, or renew its lease. Leases lapse, so a client that vanishes frees the door."""
+        with self._leasing:
+            if self.guide not in (None, guide):
+                raise Refused("the camera is in use for another capture. Try again when it has ended.", "busy")
+            self._lease = guide, time.monotonic() + lease_s
+
+    def reclaim(self, guide: Guide) -> None:
+        with self._leasing:
+            if self.guide == guide:
+                self._lease = None
 
     def present(self, claim: Claim) -> None:
         self._claim = claim, time.monotonic() + CLAIM_S
@@ -49,7 +75,7 @@ class Loop:
                 self.engine.reset()
                 step = guide(frame)
             else:
-                step = self._decide(frame)
+                step = self._decide(frame) if self._decides else Step(Skip.WAITING)
             self.latest = frame, step
             self._signal(step)
 

@@ -3,21 +3,22 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from typing import IO, Self
 
 import zmq
 
 from doorward.daemon.door import Door
 from doorward.daemon.handlers.registry import Context
+from doorward.daemon.service import systemd
 from doorward.daemon.service.capture import Capture
 from doorward.daemon.service.control import ControlServer
 from doorward.daemon.service.loop import Loop
 from doorward.daemon.service.publisher import Publisher
 from doorward.daemon.service.writer import Writer
 from doorward.daemon.site import Site
-from doorward.doors.events import Fault, Heartbeat
+from doorward.doors.events import Event, Fault, Heartbeat, Unlock
 from doorward.errors import DoorwardError
 from doorward.policy.reasons import Reason
 from doorward.sensor.frame import Source
@@ -25,17 +26,32 @@ from doorward.vision.models import Models
 
 logger = logging.getLogger(__name__)
 
-TICK_S = 0.25
 HEARTBEAT_S = 1.0
+STALLED_S = 2.0  # the loop turns four times a second even with no camera
 RECONNECT_S = 0.3  # ZeroMQ's clients retry within 0.2 s, so those already waiting hear the first decision
 JOIN_S = 3.0
 
+Part = Callable[["Service"], AbstractContextManager[object]]
+
 
 class Service:
-    """Runs from `with` to the end of the block. `source` names the frames' origin in each decision."""
+    """Runs from `with` to the end of the block. `source` names the frames' origin in each decision.
 
-    def __init__(self, site: Site, models: Models, open_source: Callable[[], Source], source: str) -> None:
+    Optional `parts` are entered once the sockets exist and before the first frame, and left before the writer stops.
+    Without `decides` the service only lends its camera to captures.
+    """
+
+    def __init__(
+        self,
+        site: Site,
+        models: Models,
+        open_source: Callable[[], Source],
+        source: str,
+        parts: Sequence[Part] = (),
+        decides: bool = True,
+    ) -> None:
         self.site, self.models, self.source = site, models, source
+        self._parts, self._decides = parts, decides
         self.capture = Capture(open_source, self._camera_changed)
         self.stopping = threading.Event()
         self._failure: Exception | None = None
@@ -46,27 +62,31 @@ class Service:
             stack.enter_context(self._lock("store", wait_s=60, busy="a doorward command is still writing"))
             self.door = Door(self.site)
             self.writer = Writer(self.door, self.source)
-            self.loop = Loop(self.door, self.models, self.capture, self.writer)
+            self.loop = Loop(self.door, self.models, self.capture, self.writer, self._decides)
 
             sockets: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
             stack.callback(sockets.destroy)
             self.publisher = Publisher(sockets, self.site)
             stack.callback(self.publisher.close)
-            self.door.listeners.append(self.publisher.send)
+            self.door.listeners.append(self._send)
             control = ControlServer(sockets, Context(self.door, service=self))
 
             # The stack unwinds in reverse: the writer stops after everything that gives it work.
             self._start(stack, "writer", self.writer.run, self.writer.finish)
+            for part in self._parts:
+                stack.enter_context(part(self))
             self._start(stack, "control", lambda: control.run(self.stopping))
             self._start(stack, "engine", self._run_engine)
             self._start(stack, "capture", self._run_capture)
             self._start(stack, "heartbeat", self._run_heartbeat)
             self._stack = stack.pop_all()
-        if self.door.policy is None:
+        systemd.notify("READY=1", f"STATUS={self._status()}")
+        if self._decides and self.door.policy is None:
             logger.warning(Reason.NOT_CALIBRATED.explanation)
         return self
 
     def __exit__(self, *_: object) -> None:
+        systemd.notify("STOPPING=1", "STATUS=Stopping")
         self._stack.close()
         if self._failure:
             raise self._failure
@@ -105,14 +125,30 @@ class Service:
         self.capture.run(self.stopping)
 
     def _run_heartbeat(self) -> None:
-        door, sent_s = self.door, 0.0
-        while not self.stopping.wait(TICK_S):
-            self.capture.check()
-            if time.monotonic() - sent_s > HEARTBEAT_S - TICK_S / 2:
-                sent_s = time.monotonic()
-                door.announce(
-                    Heartbeat(door=door.name, health=self.capture.health(), policy_version=door.policy_version)
-                )
+        door, wait_s = self.door, RECONNECT_S
+        while not self.stopping.wait(wait_s):
+            wait_s = HEARTBEAT_S
+            door.announce(Heartbeat(door=door.name, health=self.capture.health(), policy_version=door.policy_version))
+            # A restart cures a stalled loop or a hung driver. It does not cure a missing camera.
+            if time.monotonic() - self.loop.turned_s > STALLED_S or self.capture.wedged:
+                systemd.notify("STATUS=Stalled; waiting for the watchdog")
+            else:
+                systemd.notify("WATCHDOG=1", f"STATUS={self._status()}")
+
+    def _status(self) -> str:
+        return systemd.status(
+            self.capture.health(),
+            people=len(self.door.gallery),
+            policy_version=self.door.policy_version,
+            log_only=self.site.config.log_only,
+            capturing=self.loop.guide is not None,
+        )
+
+    def _send(self, event: Event) -> None:
+        if isinstance(event, Unlock) and self.loop.guide:  # one that was on its way when the capture began
+            return
+        self.publisher.send(event)
+        systemd.journal(event)
 
     def _camera_changed(self, fault: str | None) -> None:
         message = fault or "The camera works again."
