@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from doorward.vision.models.files import DETECTOR, EMBEDDER, ModelFile
-from doorward.vision.models.published import float_model
+from doorward.vision.models.graphs.published import float_model
 from tests.support import weights
 
 NO_CONFIG = np.empty(0, np.uint8)
@@ -14,7 +14,7 @@ NO_CONFIG = np.empty(0, np.uint8)
 
 @cache
 def _graph(file: ModelFile) -> np.ndarray:
-    return np.frombuffer(float_model(file.find(weights.folder())), np.uint8)
+    return np.frombuffer(float_model(file.checked(weights.folder())), np.uint8)
 
 
 class Peer:

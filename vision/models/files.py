@@ -1,6 +1,8 @@
 """The two published model files: where they come from, and the check that they are those very bytes."""
 
 import hashlib
+import shutil
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,25 +16,38 @@ class ModelFile:
     size: int
     sha256: str
 
-    def find(self, folder: Path | None) -> Path:
-        """The checked file: in the folder or, without one, from the hub."""
-        path = folder / self.name if folder else self._download()
-        if not path.is_file():
-            raise DoorwardError(f"{path} is missing. Copy it there from {self.repository} on the Hugging Face hub.")
-        if not self._matches(path):
-            raise DoorwardError(f"{path} is not the published model: its SHA-256 should be {self.sha256}.")
-        return path
-
-    def _matches(self, path: Path) -> bool:
-        if path.stat().st_size != self.size:
+    def matches(self, path: Path) -> bool:
+        if not path.is_file() or path.stat().st_size != self.size:
             return False
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest() == self.sha256
 
-    def _download(self) -> Path:
+    def checked(self, folder: Path) -> Path:
+        path = folder / self.name
+        if self.matches(path):
+            return path
+        if not path.is_file():
+            cause = "is missing"
+        elif path.stat().st_size != self.size:
+            cause = f"is not the published model: it has {path.stat().st_size:,} bytes, not {self.size:,}"
+        else:
+            cause = f"is not the published model: its SHA-256 should be {self.sha256}"
+        raise DoorwardError(f"{path} {cause}. Copy it there from {self.repository} on the Hugging Face hub.")
+
+    def download(self, scratch: Path) -> Path:
         from huggingface_hub import hf_hub_download
 
-        return Path(hf_hub_download(self.repository, self.name))
+        advice = f"Put {DETECTOR.name} and {EMBEDDER.name} in a folder, and name it with --models or DOORWARD_MODELS."
+        try:
+            path = Path(hf_hub_download(self.repository, self.name, cache_dir=scratch)).resolve()
+        except Exception as error:  # the hub's client lets through the errors of whichever transport it uses
+            cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
+            raise DoorwardError(
+                f"cannot get {self.name} from the hub ({self.repository}): {cause}. {advice}"
+            ) from error
+        if not self.matches(path):
+            raise DoorwardError(f"the hub's {self.name} is not the published model: its SHA-256 differs. {advice}")
+        return path
 
 
 DETECTOR = ModelFile(
@@ -47,3 +62,18 @@ EMBEDDER = ModelFile(
     10_667_852,
     "fb143eea07838aa532d1c95df5f69899974ea0140e1fba05e94204be13ed74ee",
 )
+FILES = (DETECTOR, EMBEDDER)
+
+
+def fetch(folder: Path, source: Path | None = None) -> None:
+    """Put both files in a folder, readable by all, from another folder or else the hub. Sound ones there are kept."""
+    for file in FILES:
+        if file.matches(folder / file.name):
+            continue
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder) as name:
+            scratch = Path(name)
+            original = file.checked(source) if source else file.download(scratch)
+            copy = shutil.copyfile(original, scratch / file.name)
+            copy.chmod(0o644)
+            copy.replace(folder / file.name)
