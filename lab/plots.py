@@ -12,15 +12,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike, NDArray
 
+from doorward.errors import DoorwardError
 from doorward.policy import rates
 
 _DET_TICKS = 0.0001, 0.001, 0.01, 0.05, 0.2, 0.5, 0.8
-_DET_POINTS = 2000
+_DET_STEP = 0.01  # deviations between plotted points
+_FORMATS = ".png", ".svg", ".pdf"
 
 
 @contextmanager
 def figure(path: Path, columns: int = 1, rows: int = 1, width: float = 6.0) -> Iterator[list[Axes]]:
     """Panels to draw on, row by row, saved to `path` at the end. `width` is one panel's, in inches."""
+    if path.suffix.lower() not in _FORMATS:
+        raise DoorwardError(f"cannot write the figure {path}: its name must end in {', '.join(_FORMATS)}")
     with matplotlib.rc_context({"text.parse_math": False}):  # labels come from users' files
         sheet = Figure(figsize=(width * columns, 4.4 * rows), layout="constrained")
         yield list(sheet.subplots(rows, columns, squeeze=False).flat)
@@ -50,7 +54,7 @@ def det(axes: Axes, curves: Mapping[str, tuple[ArrayLike, ArrayLike]], title: st
         _, far, frr = rates.det(negatives, positives)
         # Thin by distance along the curve, so that the sparse ends keep every point.
         along = _deviates(frr) - _deviates(far)
-        kept = np.unique((along * _DET_POINTS / 20).round(), return_index=True)[1]
+        kept = np.unique((along / _DET_STEP).round(), return_index=True)[1]
         x, y = _deviates(far[kept]).clip(limits[0]), _deviates(frr[kept]).clip(limits[0])
         axes.plot(x, y, label=f"{label}, EER {100 * rates.eer(negatives, positives):.2f} %")
     axes.plot(limits, limits, color="grey", linewidth=0.5)

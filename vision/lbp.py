@@ -21,7 +21,8 @@ from numpy.typing import NDArray
 from doorward.errors import DoorwardError
 
 BINS = 59
-_BATCH_PIXELS = 65_536  # what stays in the processor's cache
+MAX_BLOCKS = 255
+_BATCH_PIXELS = 120_000  # what stays in the processor's cache
 
 Pixels = NDArray[Any]
 
@@ -35,15 +36,16 @@ def histogram(image: Pixels, variant: str = "lbp", blocks: int = 3) -> NDArray[n
     _check(image, variant, blocks)
     rows, columns = image.shape[-2:]
     stack = image.reshape(-1, rows, columns)
-    first_bins, counted = _layout(rows, columns, blocks)
-    length = BINS * blocks * blocks
-    result = np.empty((len(stack), length))
-    batch = max(1, _BATCH_PIXELS // (rows * columns))
-    for start in range(0, len(stack), batch):
-        labels = cv2.LUT(_codes(stack[start : start + batch], variant), UNIFORM).reshape(-1, rows * columns)
-        for index, bins in enumerate(labels + first_bins, start):
-            result[index] = np.bincount(bins, minlength=length)[:length]
-    return (result / counted).reshape(*image.shape[:-2], length)
+    numbers, counted = _layout(rows, columns, blocks)
+    result = np.empty((len(stack), BINS * blocks * blocks))
+    for start in range(0, len(stack), len(numbers)):
+        batch = stack[start : start + len(numbers)]
+        labels = cv2.LUT(_codes(batch, variant), UNIFORM).astype(numbers.dtype, copy=False).reshape(len(batch), -1)
+        size = len(batch) * blocks * blocks
+        counts = cv2.calcHist([numbers[: len(batch)], labels], [0, 1], None, [size, BINS], [0, size, 0, BINS])
+        result[start : start + len(batch)] = counts.reshape(len(batch), -1)
+    result /= counted
+    return result.reshape(*image.shape[:-2], result.shape[1])
 
 
 def codes(image: Pixels, variant: str = "lbp") -> NDArray[np.uint8]:
@@ -55,9 +57,11 @@ def codes(image: Pixels, variant: str = "lbp") -> NDArray[np.uint8]:
 def _check(image: Pixels, variant: str, blocks: int) -> None:
     if variant not in VARIANTS:
         raise DoorwardError(f"there is no LBP variant {variant!r}; choose from {', '.join(VARIANTS)}")
-    if image.dtype not in (np.uint8, np.uint16):
+    if image.dtype.char not in "BH":
         raise DoorwardError(f"LBP needs a uint8 or uint16 image, not {image.dtype}")
-    if blocks < 1 or image.ndim < 2 or min(image.shape[-2:]) < 3 * blocks:
+    if not 1 <= blocks <= MAX_BLOCKS:
+        raise DoorwardError(f"blocks must be from 1 to {MAX_BLOCKS}, not {blocks}")
+    if image.ndim < 2 or min(image.shape[-2:]) < 3 * blocks:
         raise DoorwardError(
             f"a grey image of shape {image.shape} has no {blocks}x{blocks} blocks of 3x3 pixels or more"
         )
@@ -76,15 +80,20 @@ def _codes(image: Pixels, variant: str) -> NDArray[np.uint8]:
 
 
 @lru_cache(16)
-def _layout(rows: int, columns: int, blocks: int) -> tuple[NDArray[np.intp], int]:
-    """Each pixel's first bin (past the end where it is not counted), and how many pixels a block counts."""
-    height, width = rows // blocks, columns // blocks
-    first_bins = np.full((rows, columns), BINS * blocks * blocks)
-    for block in range(blocks * blocks):
-        top = rows % blocks // 2 + block // blocks * height
-        left = columns % blocks // 2 + block % blocks * width
-        first_bins[top + 1 : top + height - 1, left + 1 : left + width - 1] = BINS * block
-    return first_bins.ravel(), (height - 2) * (width - 2)
+def _layout(rows: int, columns: int, blocks: int) -> tuple[Pixels, int]:
+    """The number of each pixel's block throughout a batch of images, and how many pixels a block counts.
+
+    One histogram over (number, label) then counts the whole batch. Pixels that no block counts are out of its range.
+    """
+    height, width, count = rows // blocks, columns // blocks, blocks * blocks
+    batch = max(1, min(_BATCH_PIXELS // (rows * columns), 255 // count))
+    numbers = np.full((batch, rows, columns), batch * count, np.min_scalar_type(batch * count))
+    for image, row, column in np.ndindex(batch, blocks, blocks):
+        top, left = rows % blocks // 2 + row * height, columns % blocks // 2 + column * width
+        numbers[image, top + 1 : top + height - 1, left + 1 : left + width - 1] = (
+            image * blocks + row
+        ) * blocks + column
+    return numbers.reshape(batch, -1), (height - 2) * (width - 2)
 
 
 def _plain(centre: Pixels, ring: list[Pixels]) -> list[Pixels]:

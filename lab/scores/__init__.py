@@ -1,0 +1,1 @@
+"""Error rates from score files: `files` reads them, `report` measures, and `show` prints and plots."""

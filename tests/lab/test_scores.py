@@ -1,0 +1,153 @@
+"""`doorward lab scores`, on the mask paper's own scores and on files as people save them."""
+
+import gzip
+import json
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from doorward.cli.main import build
+from doorward.errors import DoorwardError
+from doorward.lab.scores import files, report
+from tests.support import needs
+
+RULES = [("grid", "bob_1_2_0"), ("exact", "bob_measure_6_1_1")]
+
+
+def run(dev, test, *more):
+    arguments = ["lab", "scores", "--dev", dev, "--test", test, *more]
+    return CliRunner().invoke(build("lab"), list(map(str, arguments)), catch_exceptions=False)
+
+
+def measured(*arguments):
+    return json.loads(run(*arguments, "--json").stdout)
+
+
+def expected(name):
+    return json.loads(needs.shared("scores/expected.json").read_text())[name]
+
+
+def saved(folder, text, name="scores.txt"):
+    (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return folder / name
+
+
+@pytest.mark.parametrize(("rule", "library"), RULES)
+def test_the_papers_scores_give_the_papers_figures(rule, library):
+    dev, test, masks = (needs.shared(f"scores/3dmad-isv/scores-{name}.gz") for name in ("dev_R", "eval_R", "eval_M"))
+    found, wanted = measured(dev, test, "--attacks", masks, "--eer-rule", rule), expected("3dmad-isv")[library]
+    assert found["threshold"] == pytest.approx(wanted["threshold"], abs=1e-12)
+    assert (found["far"], found["frr"]) == (wanted["test_far"], 0)
+    assert (found["sfar"], found["pooled_far"]) == (wanted["sfar"], wanted["pooled_far"])
+    assert found["sfar_per_target"] == wanted["sfar_per_mask"]
+    assert found["counts"]["dev_far"] == {"errors": wanted["dev_false_accepts"], "trials": 50_000}
+
+
+@pytest.mark.parametrize("number", [1, 2])
+def test_two_column_sets_match_and_their_nans_are_named(number):
+    dev, test = (needs.shared(f"scores/bob-measure/{part}-{number}.txt.gz") for part in ("dev", "test"))
+    wanted = expected("bob-measure")[f"set-{number}"]
+    for rule, library in RULES:
+        for criterion in "min-hter", "eer":
+            found = measured(dev, test, "--eer-rule", rule, "--criterion", criterion)
+            point = {"threshold": found["threshold"], "far": found["dev_far"], "frr": found["dev_frr"]}
+            assert point == pytest.approx(wanted[f"{library}_{criterion.replace('-', '_')}"], abs=1e-15)
+    counts = [*found["counts"]["far"].values(), *found["counts"]["frr"].values()]
+    assert counts == list(wanted["test_at_bob_measure_6_1_1_eer"].values())
+    assert f"{dev}: NaN" in run(dev, test).stderr
+
+
+@pytest.mark.parametrize("name", ["five_types", "groups_x0-2_and_x3-4"])
+@pytest.mark.parametrize("criterion", ["eer", "min-hter", "far", "bpcer20"])
+def test_apcer_of_each_kind_matches(name, criterion):
+    path, case = needs.shared("scores/per-pai/scores-dev.gz"), expected("per-pai")[name]
+    groups = [f"--group={group}" for group in case["groups"]]
+    found, wanted = measured(path, path, "--criterion", criterion, "--target-far", 0.1, *groups), case[criterion]
+    assert found["threshold"] == pytest.approx(wanted["threshold"])
+    assert found["apcer"] == dict(zip(case["groups"], wanted["apcer_per_group"], strict=True))
+    assert (found["worst_apcer"], found["bpcer"]) == (wanted["apcer"], wanted["bpcer"])
+
+
+def test_replay_mobile_as_csv_matches(tmp_path):
+    arrays, wanted = np.load(needs.shared("scores/replaymobile-pad/scores.npz")), expected("replaymobile-pad")
+    lines = {"dev": ["label,score"], "eval": ["label,score"]}
+    for name in arrays:
+        part, label = name.split("_")
+        lines[part] += [f"{label},{score!r}" for score in arrays[name].ravel().tolist()]
+    dev, test = (files.read(saved(tmp_path, "\n".join(lines[part]), part)) for part in lines)
+    for rule, library in RULES:
+        for criterion in "min-hter", "eer":
+            result = report.evaluate(dev, test, None, rule, criterion)
+            assert result.threshold == pytest.approx(wanted[f"{library}_{criterion.replace('-', '_')}"]["threshold"])
+    found = result.summary()
+    assert {name: found[name] for name in ("far", "frr", "apcer")} == wanted["eval_at_bob_measure_6_1_1_eer"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1 2.5\n-1 -0.5\n1 3\n",
+        "+1\t2.5 \r\n\r\n0\t-5e-1\r\n1.0\t3",
+        "1 2,5\n-1 -0,5\n1 3\n",
+        "1,2.5\n-1,-0.5\n1,3\n",
+        "1, 2.5\n-1, -0.5\n1, 3\n",
+        "# made on Monday\nann ann a1 2.5\nann bob b1 -0.5\nbob bob b2 3\n",
+        "ann m1 ann a1 2.5\nann m1 bob b1 -0.5\nbob m2 bob b2 3\n",
+        "\ufeffScore;Label\n2,5;Genuine\n-0,5;Impostor\n;\n3;GENUINE\n",
+        'Run 7,,\n\n"note","label","score",\n"a, b",bona fide,2.5,\n,print,-0.5,\nnote,label,score\n,real,3,\n',
+        "claimed_id,real_id,attack_type,score\nann,ann,,2.5\nann,ann,print,-0.5\nbob,bob,,3\n",
+        "probe_subject_id,bio_ref_subject_id,score\nann,ann,2.5\nbob,ann,-0.5\nbob,bob,3\n",
+    ],
+)
+def test_every_form_reads_alike(tmp_path, text):
+    for path in saved(tmp_path, text), saved(tmp_path, gzip.compress(text.encode()), "scores.GZ"):
+        trials = files.read(path)
+        assert (trials.genuine, list(trials.negatives.values())) == ([2.5, 3], [[-0.5]])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "has no scores"),
+        ("1 2\n1 3\n", "no impostor or attack scores"),
+        ("1 nan\n-1 3\n", "no genuine .* NaN .* at line 1"),
+        ("1 high\n1 2\n-1 0\n", "line 1: the score 'high' is not a number"),
+        ("1 2\n-1 high\n", "line 2: the score 'high' is not a number"),
+        ("1 2\n-1 inf\n", "line 2: the score 'inf' is infinite"),
+        ("1 2\n2 1\n", "line 2: the label '2'"),
+        ("a a p 1\na b 2\n", "line 2: expected 4 columns, found 3"),
+        ("label,score\n1,2,5\n", "line 2: expected 2 columns, found 3"),
+        ("a b 2\n", "3 columns need a header"),
+        ("1 " + "0" * 20_000, "over the limit"),
+        ("1 2\n-1 0\n".encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_fault(tmp_path, text, message):
+    path = saved(tmp_path, text)
+    with pytest.raises(DoorwardError, match=rf"scores\.txt.*{message}"):
+        run(path, path)
+
+
+def test_a_cut_off_archive_is_named(tmp_path):
+    with pytest.raises(DoorwardError, match="is cut off"):
+        files.read(saved(tmp_path, gzip.compress(b"1 2\n-1 0\n" * 99)[:-9], "scores.gz"))
+
+
+def test_text_and_plot_show_each_kind_of_attack(tmp_path):
+    scores = saved(tmp_path, "1 2\n1 3\n-1 0\n-1 1\n")
+    attacks = saved(tmp_path, "kind,score\nmask,2\nmask,1\n$\\print$,0\n", "attacks.csv")
+    lines = run(scores, scores, "--attacks", attacks, "--plot", tmp_path / "det.svg").stdout.splitlines()
+    assert any(line.startswith("APCER of mask") and "50.00 % (1 of 2; 1.26 to 98.74 %)" in line for line in lines)
+    assert "kind $\\print$, EER" in (tmp_path / "det.svg").read_text()
+
+
+def test_distances_are_pointed_out(tmp_path):
+    scores = saved(tmp_path, "1 0.1\n-1 0.9\n")
+    assert "negate them" in run(scores, scores).stderr
+
+
+@pytest.mark.parametrize("text", ["2\n0\n", "score\n2\n0\n", "a a p 2\nb b q 0\n", "a mask p 2\na a q 9\nb mask r 0\n"])
+def test_attack_files_need_no_labels_and_may_repeat_the_genuine_trials(tmp_path, text):
+    scores = saved(tmp_path, "1 2\n-1 1\n")
+    assert measured(scores, scores, "--attacks", saved(tmp_path, text, "attacks"))["sfar"] == 0.5
