@@ -11,10 +11,18 @@ def open_recording(path: Path) -> Recording:
 
 
 def open_source(spec: str, *, loop: bool = False, serial: str | None = None, tilt_deg: float | None = None) -> Source:
-    """`spec` is "kinect", "openni" or a recording's path. CameraFault means that trying again may help."""
+    """`spec` is "kinect", "openni", or the path of a recording or an .oni file. After CameraFault, try again."""
     if spec.lower() == "kinect":
         from doorward.sensor.kinect.bus import connect
         from doorward.sensor.kinect.driver import Kinect
 
         return Kinect(connect(serial, tilt_deg))
+    if spec.lower() == "openni":
+        from doorward.sensor.openni import open_camera
+
+        return open_camera(serial)
+    if spec.lower().endswith(".oni"):
+        from doorward.sensor.openni import OniPlayer
+
+        return OniPlayer(Path(spec), loop)
     return Player(open_recording(Path(spec)), loop)
