@@ -51,7 +51,10 @@ class Capture:
     """`on_fault` is given each new fault's message, and None when frames come again. It must not block."""
 
     def __init__(
-        self, open_source: Callable[[], Source], on_fault: Callable[[str | None], None], patience: Patience | None = None
+        self,
+        open_source: Callable[[], Source],
+        on_fault: Callable[[str | None], None],
+        patience: Patience | None = None,
     ) -> None:
         self._open_source, self._on_fault, self._patience = open_source, on_fault, patience or Patience()
         self._changed = threading.Condition()
@@ -90,9 +93,6 @@ class Capture:
             lost_frames=self._lost,
             dropped_frames=self._dropped,
         )
-
-    def check(self) -> None:
-        """Unused."""
 
     def run(self, stopping: threading.Event) -> None:
         """Until `stopping` is set or a recording ends. Raises whatever opening the camera again cannot cure."""

@@ -120,7 +120,9 @@ def _absence(products: set[int]) -> str:
     if products & {MOTOR, HUB, *AUDIO}:
         return "a Kinect is plugged in but its camera has no power; connect its 12 V supply"
     if products & KINECT_V2:
-        return "this is a Kinect v2 (Xbox One), which speaks another protocol; use a 1414, 1473 or Kinect for Windows v1"
+        return (
+            "this is a Kinect v2 (Xbox One), which speaks another protocol; use a 1414, 1473 or Kinect for Windows v1"
+        )
     return "no Kinect is plugged in; check its USB lead and its 12 V supply"
 
 

@@ -55,7 +55,9 @@ class Base:
     def _ask_audio(self, command: int, argument: int) -> None:
         if self._audio is None:
             raise USBError("neither its motor nor its audio device is on the bus")
-        self._audio.write(AUDIO_OUT, struct.pack("<4Ii", AUDIO_MAGIC, next(self._tags), 0, command, argument), TIMEOUT_MS)
+        self._audio.write(
+            AUDIO_OUT, struct.pack("<4Ii", AUDIO_MAGIC, next(self._tags), 0, command, argument), TIMEOUT_MS
+        )
         self._audio.read(AUDIO_IN, 512, TIMEOUT_MS)
 
     def _attempt(self, what: str, action: Callable[[], None]) -> None:
