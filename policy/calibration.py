@@ -29,6 +29,11 @@ class CheckScores(Model):
     attacks: dict[str, AttackScores] = {}  # noqa: RUF012
     """By kind of attack. Other people, for the match and shape checks, are the kind "impostor"."""
 
+    def negatives(self) -> tuple[list[float], bool]:
+        """The scores of all recorded attacks, or failing those of the derived ones, and whether they are derived."""
+        derived = bool(self.attacks) and all(attack.derived for attack in self.attacks.values())
+        return [s for attack in self.attacks.values() if attack.derived == derived for s in attack.scores], derived
+
 
 class Calibration(Model):
     format: Literal[1] = 1

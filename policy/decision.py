@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from doorward.policy.model import Model
 from doorward.policy.reasons import Reason
 
-LIFE_SIZE = (0.75, 1.3)  # of an average adult's face
+LIFE_SIZE = (0.7, 1.35)  # of an average adult's face
 MARGIN = 0.05  # by which the best person must beat the next
 
 
@@ -60,6 +60,20 @@ def passes(score: float | None, threshold: float) -> bool:
     return score is not None and score >= threshold
 
 
+def not_solid(scores: Scores, thresholds: Thresholds) -> Reason | None:
+    """The first failing check of those that stop prints and screens."""
+    if scores.size is None or scores.relief is None:
+        return Reason.NO_DEPTH
+    if not LIFE_SIZE[0] <= scores.size <= LIFE_SIZE[1]:
+        return Reason.WRONG_SIZE
+    return None if passes(scores.relief, thresholds.relief) else Reason.FLAT
+
+
+def not_live(scores: Scores, thresholds: Thresholds) -> Reason | None:
+    """The first failing check of all that come before the match."""
+    return not_solid(scores, thresholds) or (None if passes(scores.spoof, thresholds.spoof) else Reason.SPOOF)
+
+
 def decide(evidence: Evidence, thresholds: Thresholds, barred: Callable[[str], Reason | None]) -> Verdict:
     """`barred` says why the access rules keep a person out at this moment, if they do."""
     scores, person = evidence.scores, evidence.candidate
@@ -67,14 +81,8 @@ def decide(evidence: Evidence, thresholds: Thresholds, barred: Callable[[str], R
     def verdict(reason: Reason, person: str | None = None) -> Verdict:
         return Verdict(reason, scores, person, thresholds)
 
-    if scores.size is None or scores.relief is None:
-        return verdict(Reason.NO_DEPTH)
-    if not LIFE_SIZE[0] <= scores.size <= LIFE_SIZE[1]:
-        return verdict(Reason.WRONG_SIZE)
-    if not passes(scores.relief, thresholds.relief):
-        return verdict(Reason.FLAT)
-    if not passes(scores.spoof, thresholds.spoof):
-        return verdict(Reason.SPOOF)
+    if reason := not_live(scores, thresholds):
+        return verdict(reason)
     if person is None or not passes(scores.match, thresholds.match):
         return verdict(Reason.UNKNOWN)
     if not evidence.steady or (scores.runner_up is not None and not passes(scores.match, scores.runner_up + MARGIN)):

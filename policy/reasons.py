@@ -66,6 +66,7 @@ class Skip(StrEnum):
 
     NOBODY = "nobody"
     NO_FACE = "no_face"
+    CROWDED = "crowded"
     TOO_FAR = "too_far"
     TOO_NEAR = "too_near"
     OFF_CENTRE = "off_centre"
@@ -87,6 +88,7 @@ class Skip(StrEnum):
 _HINTS = {
     Skip.NOBODY: "Step up to the camera",
     Skip.NO_FACE: "Look here",
+    Skip.CROWDED: "One at a time",
     Skip.TOO_FAR: "Come closer",
     Skip.TOO_NEAR: "Step back",
     Skip.OFF_CENTRE: "Move to the middle",

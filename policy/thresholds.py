@@ -29,4 +29,4 @@ class Policy(Model):
 
 def floors(people: int) -> Thresholds:
     """The loosest thresholds that a door may use."""
-    return Thresholds(relief=0.45, spoof=0.3, match=IMPOSTORS.inv_cdf(1 - STRANGER_CHANCE / (TRIES * max(people, 1))))
+    return Thresholds(relief=0.42, spoof=0.3, match=IMPOSTORS.inv_cdf(1 - STRANGER_CHANCE / (TRIES * max(people, 1))))

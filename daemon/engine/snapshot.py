@@ -52,3 +52,5 @@ class Step:
     sighting: Sighting | None = None
     scores: Scores | None = None
     verdict: Verdict | None = None
+    claim: Claim | None = None
+    """The claim that the verdict answers, if it answers one."""

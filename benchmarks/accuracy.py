@@ -1,0 +1,76 @@
+"""Door trials: calibrate, enrol, replay, and count the outcomes for each kind of trial.
+
+usage: python -m benchmarks.accuracy FOLDER...
+
+Each folder holds devset/, enroll/PERSON/, and trials.csv with the columns `recording`, `kind` and `should_grant`
+(the person, or nothing). The face models are taken from DOORWARD_MODELS if it is set.
+"""
+
+import csv
+import os
+import statistics
+import sys
+from collections import Counter, defaultdict
+from pathlib import Path
+
+from doorward.daemon.engine import devset
+from doorward.daemon.engine.calibration import calibrate
+from doorward.daemon.engine.engine import Engine
+from doorward.daemon.engine.enrolment import template_from_frames
+from doorward.daemon.engine.gallery import Gallery
+from doorward.daemon.engine.snapshot import Snapshot
+from doorward.policy.thresholds import Policy
+from doorward.sensor.recording import Recording
+from doorward.vision.models import load
+
+
+def site(models, takes, people):
+    """The snapshot of a door calibrated on `takes`, with `people` (names to frames) enrolled."""
+    calibration = calibrate(models, takes)
+    templates = {name: [template_from_frames(models, frames)] for name, frames in people.items()}
+    policy = Policy(version=1, calibration=calibration, thresholds=calibration.eer_thresholds)
+    return Snapshot(Gallery(models.space, templates), policy, lambda person: None)
+
+
+def verdicts(models, snapshot, frames):
+    """Each verdict on a fresh engine, with the number of frames that it took."""
+    engine = Engine(models)
+    steps = [engine.step(frame, snapshot) for frame in frames]
+    return [(number, step.verdict) for number, step in enumerate([*steps, engine.finish()], 1) if step.verdict]
+
+
+def report(models, snapshot, trials):
+    """Prints a line for each kind. `trials` are (kind, frames, who should be granted). Returns the wrong grants."""
+    outcomes, delays, wrong = defaultdict(Counter), [], Counter()
+    for kind, frames, expected in trials:
+        decided = verdicts(models, snapshot, frames)
+        grants = [(number, verdict) for number, verdict in decided if verdict.granted]
+        outcomes[kind]["GRANT" if grants else decided[0][1].reason.value if decided else "no decision"] += 1
+        wrong[kind] += any(verdict.person != expected for _, verdict in grants)
+        delays += [number for number, verdict in grants if verdict.person == expected]
+    for kind, counts in outcomes.items():
+        ends = ", ".join(f"{count} {outcome}" for outcome, count in counts.most_common())
+        print(f"  {kind:22}{counts.total():4} trials, {wrong[kind]:2} wrong grants: {ends}")
+    if delays:
+        print(f"  frames to a right grant: median {statistics.median(delays):g}, most {max(delays)}")
+    return wrong
+
+
+def load_models():
+    folder = os.environ.get("DOORWARD_MODELS")
+    return load(Path(folder) if folder else None)
+
+
+def main(folders):
+    models = load_models()
+    for folder in folders:
+        people = {path.name: Recording(path) for path in sorted((folder / "enroll").iterdir())}
+        snapshot = site(models, devset.takes(folder / "devset"), people)
+        print(f"{folder}: {len(people)} enrolled; {snapshot.policy.in_force(len(people))}")
+        with (folder / "trials.csv").open(newline="") as file:
+            rows = list(csv.DictReader(file))
+        report(models, snapshot, ((r["kind"], Recording(folder / r["recording"]), r["should_grant"]) for r in rows))
+
+
+if __name__ == "__main__":
+    main([Path(argument) for argument in sys.argv[1:]] or sys.exit(__doc__))

@@ -1,0 +1,124 @@
+"""Training and thresholds from a development set. docs/decisions.md gives the reasons."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from itertools import combinations
+
+import numpy as np
+
+from doorward.daemon.engine import derived, devset, spoof, training
+from doorward.daemon.engine.devset import Clip, Take
+from doorward.daemon.engine.sampling import spread
+from doorward.errors import DoorwardError
+from doorward.policy import rates
+from doorward.policy.calibration import AttackScores, Calibration, CheckScores, Discriminant
+from doorward.policy.decision import Thresholds
+from doorward.policy.thresholds import floors
+from doorward.vision.models import Models
+
+Progress = Callable[[int, int], None]
+
+MIN_FRAMES = 2
+_KEPT_SCORES = 5000  # of each kind; more are thinned evenly, with the extremes kept
+
+
+def calibrate(models: Models, takes: Iterable[Take], progress: Progress = lambda done, total: None) -> Calibration:
+    """`progress` is told how many takes have been read, and of how many. The same takes give the same result."""
+    clips, notes = _read(models, [Take(*take) for take in takes], progress)
+    rng = np.random.default_rng(0)
+    split = training.split(clips)
+    families = training.families(clips)
+    discriminants = training.train(split, families, rng)
+    # Masks have relief, and are not that check's to stop.
+    relief = _relief_scores([c for c in clips if families.get(c.take.attack or "", training.SHEET) == training.SHEET])
+    texture = _spoof_scores(split.held_out, discriminants, rng)
+    match = _match_scores([clip for clip in clips if not clip.take.attack])
+    loosest = floors(1)
+    taught = {discriminant.family for discriminant in discriminants}
+    learnt = [kind for kind in texture.attacks if families.get(kind, kind) in taught]
+    camera = clips[0].camera
+    return Calibration(
+        sensor=camera.sensor,
+        serial=camera.serial,
+        space=models.space,
+        discriminants=tuple(discriminants),
+        scores={"relief": relief, "spoof": texture, "match": match},
+        eer_thresholds=Thresholds(
+            relief=_threshold(relief, relief.attacks, "lowest", loosest.relief),
+            spoof=_threshold(texture, learnt, "middle", loosest.spoof),
+            match=_threshold(match, match.attacks, "lowest", loosest.match),
+        ),
+        notes=(split.note, *training.notes(families, discriminants), *notes),
+    )
+
+
+def _read(models: Models, takes: list[Take], progress: Progress) -> tuple[list[Clip], list[str]]:
+    clips, left_out = [], []
+    for done, take in enumerate(takes, 1):
+        clip = devset.read(models, take)
+        if isinstance(clip, Clip):
+            clips.append(clip)
+        else:
+            left_out.append((take, clip))
+        progress(done, len(takes))
+    frames = sum(len(clip.patches) for clip in clips if not clip.take.attack)
+    if frames < MIN_FRAMES:
+        causes = "".join(f". In {take}, {why}" for take, why in left_out[:3])
+        raise DoorwardError(f"calibration needs {MIN_FRAMES} usable bona fide frames or more, and has {frames}{causes}")
+    for clip in clips:
+        if clip.camera.sensor != clips[0].camera.sensor:
+            raise DoorwardError(
+                f"{clip.take} is from a {clip.camera.sensor}, but {clips[0].take} is from a {clips[0].camera.sensor}. "
+                "A door is calibrated with its own kind of camera alone"
+            )
+    # Notes are stored with the policy, so they count takes and do not name them.
+    counts: dict[str, list[str]] = defaultdict(list)
+    for take, why in left_out:
+        counts[take.attack or "bona fide"].append(why)
+    return clips, [
+        f"left out: {len(whys)} of the {kind} takes. In the first, {whys[0]}" for kind, whys in counts.items()
+    ]
+
+
+def _relief_scores(clips: list[Clip]) -> CheckScores:
+    """Relief is not trained, so every take counts. A take scores as its best try, as an attempt does."""
+    scores: dict[str | None, list[float]] = defaultdict(list)
+    for clip in clips:
+        scores[clip.take.attack].append(max(min(clip.reliefs[frames]) for frames in clip.tries()))
+    return _check_scores(scores)
+
+
+def _spoof_scores(clips: list[Clip], discriminants: list[Discriminant], rng: derived.Rng) -> CheckScores:
+    changes = {d.family: training.DERIVED[d.family] for d in discriminants if d.family in training.DERIVED}
+    scores: dict[str | None, list[float]] = defaultdict(list)
+    for clip in clips:
+        versions = {clip.take.attack: clip.patches}
+        if not clip.take.attack:
+            versions |= {kind: change(clip.patches, rng) for kind, change in changes.items()}
+        for kind, patches in versions.items():
+            tries = np.array([training.pooled(patches[frames]) for frames in clip.tries()])
+            scores[kind].append(float(spoof.score(discriminants, tries).max()))
+    return _check_scores(scores)
+
+
+def _match_scores(clips: list[Clip]) -> CheckScores:
+    """Each pair of takes is compared once, so a genuine pair is never from one take."""
+    templates = np.array([clip.embeddings.mean(axis=0) for clip in clips])
+    templates /= np.linalg.norm(templates, axis=1, keepdims=True)
+    scores: dict[str | None, list[float]] = defaultdict(list)
+    for enrolled, probe in combinations(range(len(clips)), 2):
+        kind = None if clips[enrolled].take.person == clips[probe].take.person else "impostor"
+        scores[kind].append(float((clips[probe].embeddings @ templates[enrolled]).min()))
+    return _check_scores(scores)
+
+
+def _check_scores(scores: dict[str | None, list[float]]) -> CheckScores:
+    kept = {kind: tuple(spread(sorted(values), _KEPT_SCORES)) for kind, values in scores.items()}
+    attacks = {kind: AttackScores(derived=kind in training.DERIVED, scores=v) for kind, v in kept.items() if kind}
+    return CheckScores(genuine=kept.get(None, ()), attacks=attacks)
+
+
+def _threshold(scores: CheckScores, kinds: Iterable[str], gap: rates.Gap, floor: float) -> float:
+    """The EER threshold against these kinds of attack; the floor where either class is missing."""
+    negatives = [score for kind in kinds for score in scores.attacks[kind].scores]
+    return rates.eer_threshold(negatives, scores.genuine, gap=gap) if negatives and scores.genuine else floor

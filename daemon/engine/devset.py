@@ -1,0 +1,99 @@
+"""A development set: takes of people and of attacks, and what calibration reads from each."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from doorward.daemon.engine.attempt import FRAMES
+from doorward.daemon.engine.sampling import sample, spread
+from doorward.errors import DoorwardError
+from doorward.policy.thresholds import TRIES
+from doorward.sensor import threedmad
+from doorward.sensor.frame import Camera, Frame
+from doorward.sensor.sources import open_recording
+from doorward.vision.models import Models
+from doorward.vision.texture import Patch
+
+LAYOUT = "bona-fide/PERSON/TAKE/ and, if there are attacks, attacks/KIND/PERSON/TAKE/, each a recording"
+
+
+class Take(NamedTuple):
+    person: str
+    name: str
+    attack: str | None
+    """The kind of attack, or None for a bona fide take."""
+    frames: Iterable[Frame]
+
+    def __str__(self) -> str:
+        return f"{f'attacks/{self.attack}' if self.attack else 'bona-fide'}/{self.person}/{self.name}"
+
+
+@dataclass(frozen=True)
+class Clip:
+    """The usable frames of a take, or a stretch of them, in order."""
+
+    take: Take
+    camera: Camera
+    patches: list[Patch]
+    reliefs: list[float]
+    embeddings: NDArray[np.float32]
+    """Of the first and the last frame of a bona fide take."""
+
+    def halves(self) -> tuple["Clip", "Clip"]:
+        """A single frame is in both."""
+        middle = len(self.patches) // 2
+        first, second = slice(max(middle, 1)), slice(middle, None)
+        return (
+            replace(self, patches=self.patches[first], reliefs=self.reliefs[first]),
+            replace(self, patches=self.patches[second], reliefs=self.reliefs[second]),
+        )
+
+    def tries(self) -> list[slice]:
+        """The frames, in the groups in which the door would judge them."""
+        return [slice(start, start + FRAMES) for start in range(0, max(len(self.patches) - FRAMES, 0) + 1, FRAMES)]
+
+
+def takes(folder: Path) -> list[Take]:
+    """The takes of a development-set folder, or of a folder of 3DMAD videos."""
+    if not folder.is_dir():
+        raise DoorwardError(f"{folder} is not a folder. A development set holds {LAYOUT}")
+    found = _takes(folder / "bona-fide", None)
+    if not found:
+        videos = sorted(threedmad.videos(folder).items())
+        found = [Take(f"{n.subject:02}", str(n), "mask" if n.is_mask else None, open_recording(p)) for n, p in videos]
+    if not found:
+        raise DoorwardError(f"{folder} has no bona fide takes. A development set holds {LAYOUT}")
+    return found + [take for kind in _folders(folder / "attacks") for take in _takes(kind, kind.name)]
+
+
+def read(models: Models, take: Take) -> Clip | str:
+    """The take's clip, or why it has none."""
+    found = sample(models, take.frames, FRAMES * TRIES)
+    faces = [seen for seen in found.faces if seen.relief is not None]
+    if not faces:
+        return "the face returned too little depth" if found.faces else found.faults
+    embedded = [] if take.attack else spread(faces, 2)
+    return Clip(
+        take,
+        faces[0].view.camera,
+        [seen.patch for seen in faces],
+        [seen.relief or 0.0 for seen in faces],
+        np.array([models.embed(seen.aligned()) for seen in embedded]),
+    )
+
+
+def _takes(folder: Path, attack: str | None) -> list[Take]:
+    found = []
+    for person in _folders(folder):
+        if (person / "camera.json").exists():
+            raise DoorwardError(f"{person} is a recording, one level too high. A development set holds {LAYOUT}")
+        found += [Take(person.name, take.name, attack, open_recording(take)) for take in _folders(person)]
+    return found
+
+
+def _folders(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("*") if path.is_dir() and not path.name.startswith((".", "__")))

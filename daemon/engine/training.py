@@ -1,0 +1,114 @@
+"""Training the spoof check on one part of a development set, and keeping what holds on the other."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import cycle, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from doorward.daemon.engine import derived, spoof
+from doorward.daemon.engine.derived import Change, Rng
+from doorward.daemon.engine.devset import Clip
+from doorward.policy.calibration import Discriminant
+from doorward.policy.thresholds import floors
+from doorward.vision import texture
+
+SHEET = "sheet"
+DERIVED = {f"derived {kind}": change for kind, change in derived.ATTACKS.items()}
+_TRAINING_SAMPLES, _TESTING_SAMPLES = 200, 40  # of each class, or one for each try if that is more
+
+
+class Split(NamedTuple):
+    training: list[Clip]
+    held_out: list[Clip]
+    note: str
+
+
+def split(clips: list[Clip]) -> Split:
+    """By person where there are two, else by take, else by time. Each part gets some of each kind if it can."""
+    bona_fide = [clip for clip in clips if not clip.take.attack]
+    if len({clip.take.person for clip in bona_fide}) > 1:
+        trains = _people_to_train_on(clips)
+        training = [clip for clip in clips if clip.take.person in trains]
+        held_out = [clip for clip in clips if clip.take.person not in trains]
+        others = len({clip.take.person for clip in held_out})
+        return Split(training, held_out, f"split: by person, {len(trains)} to train on and {others} for thresholds")
+    training, held_out = [], []
+    for group in _by_kind(clips).values():
+        parts = group if len(group) > 1 else list(group[0].halves())
+        training += parts[::2]
+        held_out += parts[1::2]
+    way = "take" if len(bona_fide) > 1 else "time"
+    return Split(training, held_out, f"split: by {way}, since there is one person, so the error rates flatter")
+
+
+def families(clips: list[Clip]) -> dict[str, str]:
+    """The family of each recorded kind of attack. All that lack relief are sheets; each other kind is its own."""
+    floor = floors(1).relief
+    found = {}
+    for kind, group in _by_kind(clips).items():
+        if kind:
+            found[kind] = kind if np.median([score for clip in group for score in clip.reliefs]) >= floor else SHEET
+    return found
+
+
+def train(parts: Split, family_of: dict[str, str], rng: Rng) -> list[Discriminant]:
+    """Recorded attacks teach what they can. Masks, or sheets, of which they teach nothing are derived."""
+    real = [[clip for clip in part if not clip.take.attack] for part in (parts.training, parts.held_out)]
+    counts = _TRAINING_SAMPLES, _TESTING_SAMPLES
+    bona_fide = [_samples(clips, count, rng) for clips, count in zip(real, counts, strict=True)]
+
+    def learn(family: str, clips: list[list[Clip]], change: Change | None = None) -> list[Discriminant]:
+        attacks = [_samples(part, count, rng, change) for part, count in zip(clips, counts, strict=True)]
+        trained = spoof.train(bona_fide[0], {family: attacks[0]})
+        return [found for found in trained if spoof.separates(found, bona_fide[1], attacks[1])]
+
+    kept = []
+    for family in dict.fromkeys(family_of.values()):
+        clips = [[c for c in part if family_of.get(c.take.attack or "") == family] for part in parts[:2]]
+        if all(clips):
+            kept += learn(family, clips)
+    taught = {SHEET if discriminant.family == SHEET else "mask" for discriminant in kept}
+    for kind, change in derived.ATTACKS.items():
+        if kind not in taught:
+            kept += learn(f"derived {kind}", real, change)
+    return kept
+
+
+def notes(family_of: dict[str, str], discriminants: list[Discriminant]) -> Iterator[str]:
+    taught = {discriminant.family for discriminant in discriminants}
+    if made := sorted(taught & DERIVED.keys()):
+        yield f"attacks derived from the bona fide frames, not measured: {', '.join(made)}"
+    for family in sorted(set(family_of.values()) - taught):
+        yield f"{family}: no discriminant could be learnt from these takes. Record more, of more people"
+    if set(family_of.values()) <= {SHEET}:
+        yield "masks: untested"
+
+
+def pooled(patches: list[texture.Patch]) -> spoof.Floats:
+    """The histograms of one try."""
+    return np.asarray(np.mean([texture.histograms(patch) for patch in patches], axis=0))
+
+
+def _samples(clips: list[Clip], count: int, rng: Rng, attack: Change | None = None) -> spoof.Floats:
+    """Tries under varied conditions, so that the light and the distance of the day are not what is learnt."""
+    tries = [clip.patches[frames] for clip in clips for frames in clip.tries()]
+    chosen = islice(cycle(tries), max(count, len(tries)))
+    return np.array([pooled(derived.varied(attack(p, rng) if attack else p, rng)) for p in chosen])
+
+
+def _people_to_train_on(clips: list[Clip]) -> set[str]:
+    """Every other person, among those who have the same kinds of take."""
+    kinds: dict[str, set[str]] = defaultdict(set)
+    for clip in clips:
+        kinds[clip.take.person].add(clip.take.attack or "")
+    ordered = sorted(kinds, key=lambda person: ("" not in kinds[person], -len(kinds[person]), sorted(kinds[person])))
+    return set(ordered[::2])
+
+
+def _by_kind(clips: list[Clip]) -> dict[str | None, list[Clip]]:
+    groups = defaultdict(list)
+    for clip in clips:
+        groups[clip.take.attack].append(clip)
+    return groups

@@ -1,0 +1,161 @@
+"""Has this surface the relief of a face? It stops prints and screens, and needs no training.
+
+Depth is sampled on a grid fixed to the face, and the best-fitting quadric is removed: that takes away distance, tilt
+and any smooth bend. How much of an average face's relief remains is then measured in several ways. A sheet can be
+given one of them, by a fold or a paper nose, so the lowest is the score. An average face scores about 0.8, paper 0.
+"""
+
+import math
+from importlib.resources import files
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from doorward.vision.align import similarity
+from doorward.vision.pose import AVERAGE_MM, Marks
+
+Floats = NDArray[np.float64]
+
+_STEP_MM = 4
+_SLACK = 4  # cells by which depth may lie beside colour
+_REACH_MM = 70  # what is further than this from the face's distance is not the face
+_MIN_SHARE = 0.7
+
+_HALF = np.loadtxt(files("doorward.vision").joinpath("mean_relief.txt").read_text().splitlines())
+_ROWS, _COLUMNS = np.mgrid[-36:97:_STEP_MM, -56:57:_STEP_MM].astype(float)
+_OVAL = np.hypot(_COLUMNS / 58, (_ROWS - 18) / 80) < 1
+_X, _Y = _COLUMNS[_OVAL], _ROWS[_OVAL]
+_MEAN = np.hstack([_HALF[:, :0:-1], _HALF])[_OVAL]
+
+_PAD_MM = _SLACK * _STEP_MM
+_WIDE_ROWS, _WIDE_COLUMNS = np.mgrid[-36 - _PAD_MM : 97 + _PAD_MM : _STEP_MM, -56 - _PAD_MM : 57 + _PAD_MM : _STEP_MM]
+_BESIDE_JAW = np.array([(side * x, y) for side in (-1, 1) for x, y in [(92, 50), (88, 70), (82, 90), (72, 110)]])
+
+
+class Relief(NamedTuple):
+    """Each part is scaled so that real faces seldom score under 0.5."""
+
+    middle: float
+    """The amplitude of the nose and its surroundings."""
+    nose: float
+    """The amplitude of what no set of straight folds explains, leaving out the eyes, where a print may have holes."""
+    surround: float
+    """The amplitude of the brow, eye sockets, cheeks and mouth, without the nose, which may be glued on."""
+    likeness: float
+    """The cosine to the average relief. Crumpled paper has amplitude, but in the wrong places."""
+    smoothness: float
+    """Falls with the size of what the average face does not explain, such as the edges of holes."""
+    outline: float
+    """How far the surface falls away beside the jaw, where a sheet would go on."""
+
+    @property
+    def score(self) -> float:
+        return min(self)
+
+
+def measure(depth_mm: NDArray[np.uint16], marks: Marks, distance_mm: float, focal: float) -> Relief | None:
+    """None when too little of the face has depth. `marks` are pixels of `depth_mm`, and `focal` is in pixels."""
+    to_pixels = _placement(marks, focal / distance_mm)
+    surface = _centred(_sample(depth_mm, to_pixels, _WIDE_POINTS, distance_mm))
+    seen = np.abs(surface) < _REACH_MM
+    if seen.mean() < _MIN_SHARE:
+        return None
+    basis = _QUADRIC_AND_MEAN[seen]
+    fit = np.linalg.solve(basis.T @ basis, surface[seen] @ basis)
+    misfit = np.where(seen, surface - _QUADRIC_AND_MEAN @ fit, 0)
+    relief = misfit + fit[-1] * _RELIEF * seen
+    middle, nose, surround = (_FILTERS @ relief).tolist()
+    smooth = _smoothed(relief)
+    beside_jaw = _sample(depth_mm, to_pixels, _JAW_POINTS, distance_mm)[0] - _JAW_PLANE @ fit[:3]
+    return Relief(
+        middle=middle,
+        nose=1.5 * nose,
+        surround=1.75 * surround,
+        likeness=float(smooth @ _SMOOTH_RELIEF / (np.linalg.norm(smooth) + 1e-9)),
+        smoothness=1.5 - float(_smoothed(misfit).std()) / 5,
+        outline=float(np.sort(beside_jaw)[len(beside_jaw) // 2]) / 80,
+    )
+
+
+def _placement(marks: Marks, life_size: float) -> Floats:
+    """From the grid's millimetres to pixels, at a scale between the landmarks' own and that of an average face."""
+    to_pixels = similarity(AVERAGE_MM, marks)
+    nose = (*AVERAGE_MM[2], 1)
+    pivot = to_pixels @ nose
+    to_pixels[:, :2] *= math.sqrt(life_size / math.hypot(*to_pixels[0, :2]))
+    to_pixels[:, 2] += pivot - to_pixels @ nose
+    return to_pixels
+
+
+def _sample(
+    depth_mm: NDArray[np.uint16], to_pixels: Floats, points: NDArray[np.float32], distance_mm: float
+) -> NDArray[np.float32]:
+    """Millimetres behind the face. No reading counts as far behind."""
+    sampled = cv2.remap(depth_mm, cv2.transform(points, to_pixels), None, cv2.INTER_NEAREST)  # type: ignore[call-overload]
+    return np.where(sampled == 0, np.float32(1000), sampled - np.float32(distance_mm))
+
+
+def _centred(wide: NDArray[np.float32]) -> Floats:
+    """The oval, moved to where the depth has its nose: landmarks and registration are each a few millimetres out."""
+    filled = np.where(np.abs(wide) < _REACH_MM, wide, cv2.medianBlur(wide, 5)).clip(-50, 35)
+    windows = np.lib.stride_tricks.sliding_window_view(filled, _OVAL.shape)
+    response = np.tensordot(windows, _LOCATOR)
+    top, left = divmod(int(response.argmax()), response.shape[1])
+    return wide[top : top + _OVAL.shape[0], left : left + _OVAL.shape[1]][_OVAL].astype(float)
+
+
+def _on_grid(values: Floats) -> NDArray[np.float32]:
+    grid = np.zeros(_OVAL.shape, np.float32)
+    grid[_OVAL] = values
+    return grid
+
+
+def _smoothed(values: Floats) -> Floats:
+    """Without the sensor's noise, which grows with distance."""
+    return np.asarray(cv2.GaussianBlur(_on_grid(values), (7, 7), 1.25)[_OVAL], float)
+
+
+def _quadric(x: Floats, y: Floats) -> Floats:
+    x, y = x / 50, (y - 25) / 50
+    return np.column_stack([np.ones_like(x), x, y, x * x, x * y, y * y])
+
+
+def _folds() -> Floats:
+    """Straight creases, every 8 mm in twelve directions. Those along the nose are the likeliest, so weigh most."""
+    creases = []
+    for turn in range(12):
+        across = _X * math.cos(turn * math.pi / 12) + _Y * math.sin(turn * math.pi / 12)
+        weight = 0.02 if turn else 0.3
+        creases += [weight * np.abs(across - place) for place in range(-56, 97, 8) if place < across.max()]
+    return np.column_stack(creases)
+
+
+def _unexplained(where: NDArray[np.bool_], with_folds: bool = False) -> Floats:
+    """The part of the average face, within `where`, that a bent sheet, or a bent and folded one, cannot copy."""
+    basis = 1000 * _QUADRIC[where]
+    if with_folds:
+        basis = np.hstack([basis, _folds()[where]])
+    fit = np.linalg.solve(basis.T @ basis + np.eye(basis.shape[1]), _MEAN[where] @ basis)
+    part = np.zeros(len(_MEAN))
+    part[where] = _MEAN[where] - basis @ fit
+    return part
+
+
+_QUADRIC = _quadric(_X, _Y)
+_RELIEF = _unexplained(np.full(len(_MEAN), True))
+_QUADRIC_AND_MEAN = np.column_stack([_QUADRIC, _RELIEF])
+_SMOOTH_RELIEF = _smoothed(_RELIEF) / np.linalg.norm(_smoothed(_RELIEF))
+_PARTS = np.array(
+    [
+        _unexplained(np.hypot(_X / 40, (_Y - 22) / 44) < 1),
+        _unexplained(np.hypot(np.abs(_X) - 32, _Y) > 18, with_folds=True),
+        _unexplained(np.hypot(_X / 32, (_Y - 30) / np.where(_Y < 30, 48, 22)) > 1),
+    ]
+)
+_FILTERS = _PARTS / (_PARTS @ _RELIEF)[:, None]
+_LOCATOR = _on_grid(_FILTERS[0] + 0.5 * _FILTERS[1])
+_WIDE_POINTS = np.dstack([_WIDE_COLUMNS, _WIDE_ROWS]).astype(np.float32)
+_JAW_POINTS = _BESIDE_JAW[None].astype(np.float32)
+_JAW_PLANE = _quadric(*_BESIDE_JAW.T)[:, :3]
