@@ -1,4 +1,4 @@
-"""Writes the prepared graphs of a folder's models to standard output, as a zip. With `fetch`, fills the folder first."""
+"""Writes the prepared graphs of a folder's models to standard output, as a zip. `fetch` fills the folder first."""
 
 import sys
 import zipfile

@@ -28,7 +28,7 @@ ONE = np.float32(1)
 # the first two need fine steps to tell the shades of a dim face apart.
 REACH_FIRST, REACH_POINTWISE, REACH_DEPTHWISE = 5, 7, 10
 
-# Without VNNI, x86 adds pairs of products in 16 bits, which holds 2 * 255 * 64 and no more. Depthwise kernels add in 32.
+# Without VNNI, x86 adds pairs of products in 16 bits, which holds 2 * 255 * 64 at most. Depthwise kernels add in 32.
 PAIRED_LIMIT, DEPTHWISE_LIMIT = 64, 127
 
 
