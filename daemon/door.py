@@ -1,20 +1,33 @@
 """One door's state: what is stored, held in memory for the engine, and the one way to change it."""
 
 import threading
+import time
+import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
+from datetime import UTC, datetime
 
+from doorward.daemon.clock import Clock, Reckoning
 from doorward.daemon.engine.gallery import Gallery
 from doorward.daemon.engine.snapshot import Claim, Snapshot
+from doorward.daemon.roster import Roster
 from doorward.daemon.site import Site
+from doorward.daemon.store.database import StoreError
 from doorward.daemon.store.log import Logged
 from doorward.daemon.store.store import Store
 from doorward.doors.events import AboutPerson, Decision, Event
 from doorward.policy.decision import Verdict
 from doorward.policy.person import Person
 from doorward.policy.reasons import Reason
+from doorward.policy.rules import Rules, barred
 from doorward.policy.thresholds import Policy
 from doorward.vision.models import SPACE
+
+SCRUB_WAIT_S = 3.0
+
+
+def new_person(name: str, by: str) -> Person:
+    return Person(id=uuid.uuid4().hex, name=name, templates=(), enrolled_by=by, enrolled_at=datetime.now(UTC))
 
 
 class Change:
@@ -24,6 +37,7 @@ class Change:
         self._store = store
         self.people: dict[str, Person | None] = {}
         self.policy: Policy | None = None
+        self.rules: Rules | None = None
         self.events: list[Event] = []
 
     def put_person(self, person: Person) -> None:
@@ -31,12 +45,23 @@ class Change:
         self.people[person.id] = person
 
     def remove_person(self, person: str) -> None:
+        """Erases their samples too."""
         self._store.people.remove(person)
         self.people[person] = None
+
+    def put_sample(self, person: str, data: bytes) -> int:
+        return self._store.samples.add(person, data)
+
+    def remove_sample(self, sample: int) -> None:
+        self._store.samples.remove(sample)
 
     def put_policy(self, policy: Policy) -> None:
         self._store.policies.add(policy)
         self.policy = policy
+
+    def put_rules(self, rules: Rules) -> None:
+        self._store.documents.put("rules", rules)
+        self.rules = rules
 
     def log(self, event: Logged) -> Logged:
         event = self._store.log.append(event)
@@ -50,11 +75,16 @@ class Door:
     def __init__(self, site: Site) -> None:
         self.site, self.name = site, site.config.door
         self.store = Store(site.path)
-        self.people = {person.id: person for person in self.store.people}
+        self.roster = Roster(self.store.people)
+        self.people = self.roster.people
         self.gallery = Gallery(SPACE, {person.id: person.templates for person in self.people.values()})
         self.policy = self.store.policies.newest()
+        self.rules = self.store.documents.get("rules", Rules) or Rules.initial()
+        self.clock = Clock(self.store.documents.get("clock", Reckoning))
         self.seq = self.store.log.last_seq()
         self.listeners: list[Callable[[Event], None]] = []  # called in order of seq; they must not block
+        self.bars: list[Callable[[Person], Reason | None]] = []  # further reasons to refuse, asked after the rules
+        self.scrubbed = False
         self._writing = threading.RLock()
 
     @property
@@ -73,9 +103,17 @@ class Door:
     def snapshot(self, claim: Claim | None = None) -> Snapshot:
         return Snapshot(self.gallery, self.policy, self.barred, self.needs_card, claim)
 
-    def barred(self, person: str) -> Reason | None:
+    def holder_of(self, card: str) -> str | None:
+        person = self.roster.by_card(card)
+        return person.id if person else None
+
+    def barred(self, person_id: str) -> Reason | None:
         """Why this person may not come in now, if there is a reason."""
-        return None if person in self.people else Reason.UNKNOWN
+        person = self.people.get(person_id)
+        if person is None:
+            return Reason.UNKNOWN
+        further = (reason for bar in self.bars if (reason := bar(person)))
+        return barred(person, self.rules, self.name, self.clock.now()) or next(further, None)
 
     def decision(self, verdict: Verdict, policy: Policy | None, source: str) -> Decision:
         return Decision(
@@ -88,6 +126,7 @@ class Door:
             thresholds=verdict.thresholds,
             policy_version=policy.version if policy else None,
             models=SPACE,
+            shape_skipped=getattr(verdict, "shape_skipped", None),
         )
 
     def named(self, event: Logged) -> Logged:
@@ -95,13 +134,26 @@ class Door:
         return event.model_copy(update={"name": person.name}) if person else event
 
     @contextmanager
-    def change(self) -> Iterator[Change]:
-        """Keep it short: a decision waits its turn here."""
-        with self._writing:
+    def change(self, urgent: bool = False) -> Iterator[Change]:
+        """Keep it short: a decision waits its turn here. An `urgent` one takes access away, even on a full disk."""
+        with self._writing, self.store.reserve.lent() if urgent else nullcontext():
             change = Change(self.store)
             with self.store.database.transaction():
                 yield change
             self._apply(change)
+        if urgent or not all(change.people.values()):
+            self.scrub()
+
+    def scrub(self) -> None:
+        """Rid the journal of what was erased. Housekeeping tries again for as long as `scrubbed` is false."""
+        deadline_s = time.monotonic() + SCRUB_WAIT_S
+        while True:
+            with self._writing, self.store.reserve.lent(), suppress(StoreError):
+                self.scrubbed = False
+                self.scrubbed = self.store.database.scrub()
+            if self.scrubbed or time.monotonic() > deadline_s:
+                return
+            time.sleep(0.01)
 
     def log(self, event: Logged) -> Logged:
         with self.change() as change:
@@ -109,17 +161,21 @@ class Door:
 
     def announce(self, event: Event) -> None:
         """Publish an event that is not logged."""
-        self._publish(event.model_copy(update={"seq": self.seq}))
+        self._publish(event.model_copy(update={"seq": self.seq, "logged": False}))
 
     def _apply(self, change: Change) -> None:
         for key, person in change.people.items():
             if person:
-                self.people[key] = person
+                self.roster.put(person)
             else:
-                self.people.pop(key, None)
-        if change.people:
-            self.gallery = self.gallery.changed({k: p.templates if p else () for k, p in change.people.items()})
+                self.roster.remove(key)
+        looks = {key: person.templates if person else () for key, person in change.people.items()}
+        if looks:
+            self.gallery = self.gallery.changed(looks)
         self.policy = change.policy or self.policy
+        self.rules = change.rules or self.rules
+        if change.events:
+            self.store.log.committed()
         for event in change.events:
             self._publish(event)
             self.seq = event.seq

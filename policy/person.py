@@ -1,23 +1,119 @@
 """What is known about one person."""
 
+import math
+import re
+import struct
+import unicodedata
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, AwareDatetime, Field, model_validator
+
+from doorward.policy.cards import canonical
 from doorward.policy.model import Model
+
+DIMENSIONS = 128
+MAX_NAME = 200
+MAX_LOOKS = 20
+
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069\ufeff"))
+
+
+def tidy(text: str) -> str:
+    """One spelling of what looks the same: composed accents, single spaces, no marks that a copy and paste adds."""
+    return " ".join(unicodedata.normalize("NFC", text.translate(_INVISIBLE)).split())
+
+
+def name_key(name: str) -> str:
+    """Names with the same key are one person's. Punctuation and accents count; letter case does not."""
+    return tidy(name).lower()
+
+
+def _line(text: str, limit: int) -> str:
+    if len(text) > 4 * limit or len(text := tidy(text)) > limit:
+        raise ValueError(f"is over the limit of {limit} characters")
+    if not text:
+        raise ValueError("is empty")
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
+        raise ValueError("holds a control character, or bytes that are not text")
+    return text
+
+
+def _card(card: str) -> str:
+    """Kept as typed, leading zeros included. It is compared in its canonical form."""
+    card = card.strip()
+    if re.fullmatch(r"\d[.,]\d+E\+?\d+|\dE\+\d+", card[:64], re.IGNORECASE):
+        raise ValueError(f"a spreadsheet has rounded it to {card}; format the column as text and type it again")
+    canonical(card)
+    return card
+
+
+def _embedding(data: bytes) -> bytes:
+    # A longer vector would score higher against every face.
+    if len(data) != 4 * DIMENSIONS or not 0.99 < math.hypot(*struct.unpack(f"<{DIMENSIONS}f", data)) < 1.01:
+        raise ValueError(f"must be {DIMENSIONS} little-endian float32, of length 1")
+    return data
+
+
+def _moment(moment: datetime) -> datetime:
+    try:
+        return moment.astimezone(UTC)
+    except OverflowError:
+        return moment.replace(tzinfo=UTC)  # the last day of 9999, which staff lists use for "never"
+
+
+def _distinct(groups: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(set(groups)))
+
+
+Name = Annotated[str, AfterValidator(lambda name: _line(name, MAX_NAME))]
+Note = Annotated[str, AfterValidator(lambda note: _line(note, 2000))]
+Card = Annotated[str, AfterValidator(_card)]
+Group = Annotated[str, AfterValidator(lambda group: _line(group, 100).lower())]
+Groups = Annotated[tuple[Group, ...], Field(max_length=1000), AfterValidator(_distinct)]
+Moment = Annotated[AwareDatetime, AfterValidator(_moment)]
 
 
 class Template(Model):
     """One look of one person."""
 
-    space: str
+    space: Annotated[str, Field(max_length=200)]
     """The published weights and the alignment. Templates of different spaces are never compared."""
-    embedding: bytes
+    embedding: Annotated[bytes, AfterValidator(_embedding)]
     """128 little-endian float32, of length 1."""
-    sensor: str | None = None
+    sensor: Annotated[str, Field(max_length=100)] | None = None
     """The kind of camera; null for a photo."""
     shape: bytes | None = None
     """The fused 3D shape, where the look came with depth."""
+    enrolled_by: str | None = None
+    """The key that added this look. The door fills in this and the time."""
+    enrolled_at: Moment | None = None
 
 
-class Person(Model):
+class Profile(Model):
+    """All about a person but their face."""
+
     id: str
     """Opaque and random: all that the log ever holds of a person."""
-    name: str
+    name: Name
+    card: Card | None = None
+    groups: Groups = ()
+    valid_from: Moment | None = None
+    valid_until: Moment | None = None
+    """The first moment without access. Whoever has one is a visitor, and is erased a week after it."""
+    suspended: bool = False
+    consent: Note | None = None
+    enrolled_by: str | None = None
+    enrolled_at: Moment | None = None
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.valid_from and self.valid_until and self.valid_until <= self.valid_from:
+            raise ValueError("valid_until is not after valid_from")
+        return self
+
+
+class Person(Profile):
     templates: tuple[Template, ...]
+    """Empty for a volunteer: someone who gave calibration samples, but is not enrolled and cannot get in."""

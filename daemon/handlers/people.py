@@ -1,20 +1,140 @@
 """Enrolling and managing people."""
 
-import uuid
+from datetime import UTC, datetime
+from typing import Any, Literal
 
+from pydantic import ValidationError
+
+from doorward.daemon.door import Door, new_person
+from doorward.daemon.likeness import new_looks
 from doorward.daemon.handlers.registry import Context, handles
 from doorward.doors.events import Changed
-from doorward.doors.requests.people import Enrol, Enrolled
-from doorward.policy.person import Person
+from doorward.doors.requests.base import Refused
+from doorward.doors.requests.people import (
+    Details,
+    Enrol,
+    Enrolled,
+    Enrolment,
+    EnrolPhoto,
+    ExportPerson,
+    Holdings,
+    ListPeople,
+    PeoplePage,
+    RemovePerson,
+    ShowPerson,
+    Summary,
+    UpdatePerson,
+)
+from doorward.errors import describe
+from doorward.policy.person import Person, Template, name_key
 
 
 @handles(Enrol)
 def enrol(context: Context, request: Enrol) -> Enrolled:
+    return _enrol(context, request, request.templates)
+
+
+@handles(EnrolPhoto)
+def enrol_photo(context: Context, request: EnrolPhoto) -> Enrolled:
+    from doorward.daemon.photos import template_from_upload
+
+    return _enrol(context, request, (template_from_upload(context.running.models, request.photo),))
+
+
+def _enrol(context: Context, request: Enrolment, templates: tuple[Template, ...]) -> Enrolled:
     door = context.door
     with door.change() as change:
-        known = next((person for person in door.people.values() if person.name == request.name), None)
-        person = known or Person(id=uuid.uuid4().hex, name=request.name, templates=())
-        person = person.model_copy(update={"templates": person.templates + request.templates})
-        change.put_person(person)
-        change.log(Changed(door=door.name, by=context.by, action="enrol", person=person.id))
-    return Enrolled(id=person.id, name=person.name, looks=len(person.templates))
+        known = door.roster.by_name(request.name)
+        if not templates and (request.replace or not known):
+            raise Refused(f"{request.name} needs a photo or a recording to be enrolled")
+        before = known or new_person(request.name, context.by)
+        kept = () if request.replace else before.templates
+        stamp = {"enrolled_by": context.by, "enrolled_at": datetime.now(UTC)}
+        added = [look.model_copy(update=stamp) for look in new_looks(door, before, kept, templates, request.force)]
+        person = _updated(door, before, request.details, templates=(*kept, *added))
+        if person != before:
+            change.put_person(person)
+            change.log(_changed(context, "enrol" if added else "update", before, person))
+    outcome: Literal["enrolled", "look added", "updated", "unchanged"]
+    if added:
+        outcome = "look added" if kept else "enrolled"
+    else:
+        outcome = "unchanged" if person == before else "updated"
+    return Enrolled(id=person.id, name=person.name, looks=len(person.templates), outcome=outcome)
+
+
+@handles(UpdatePerson)
+def update_person(context: Context, request: UpdatePerson) -> Summary:
+    door = context.door
+    with door.change(urgent=True) as change:
+        before = door.roster.find(request.person)
+        person = _updated(door, before, request.details, name=request.name or before.name)
+        if person != before:
+            action = {(False, True): "suspend", (True, False): "resume"}.get((before.suspended, person.suspended))
+            change.put_person(person)
+            change.log(_changed(context, action or "update", before, person))
+    return _summary(door, person)
+
+
+@handles(RemovePerson)
+def remove_person(context: Context, request: RemovePerson) -> Summary:
+    door = context.door
+    with door.change(urgent=True) as change:
+        person = door.roster.find(request.person)
+        change.remove_person(person.id)
+        change.log(Changed(door=door.name, by=context.by, action="remove", person=person.id))
+    return _summary(door, person)
+
+
+@handles(ShowPerson)
+def show_person(context: Context, request: ShowPerson) -> Summary:
+    return _summary(context.door, context.door.roster.find(request.person))
+
+
+@handles(ListPeople)
+def list_people(context: Context, request: ListPeople) -> PeoplePage:
+    door, wanted = context.door, name_key(request.search)
+    people = [person for person in door.roster.in_order() if bool(person.templates) != request.volunteers]
+    if wanted:
+        people = [p for p in people if any(wanted in text.lower() for text in (p.name, p.card or "", *p.groups))]
+    page = people[request.offset : request.offset + request.limit]
+    return PeoplePage(people=tuple(_summary(door, person) for person in page), total=len(people))
+
+
+@handles(ExportPerson)
+def export_person(context: Context, request: ExportPerson) -> Holdings:
+    door = context.door
+    person = door.roster.find(request.person)
+    door.log(Changed(door=door.name, by=context.by, action="export", person=person.id))
+    rest = door.store.samples.listed(person.id)[request.skip :]
+    samples = tuple(door.store.samples.get(sample) for sample, _ in rest[:1])  # one can nearly fill a reply
+    return Holdings(record=person, samples=samples, more=len(rest) > 1)
+
+
+def _updated(door: Door, person: Person, details: Details, **fields: Any) -> Person:
+    given = details.model_dump(exclude_none=True, exclude={"clear"})
+    try:
+        person = Person(**dict(person) | dict.fromkeys(details.clear) | given | fields)
+    except ValidationError as error:
+        raise Refused(describe(error), "invalid") from None
+    if clash := door.roster.clash(person):
+        raise Refused(clash, "conflict")
+    return person
+
+
+def _changed(context: Context, action: str, before: Person, after: Person) -> Changed:
+    """It names the fields but not their values, since the log outlives a removal."""
+    details = {"fields": [field for field, value in after if value != getattr(before, field)]}
+    return Changed(door=context.door.name, by=context.by, action=action, person=after.id, details=details)
+
+
+def _summary(door: Door, person: Person) -> Summary:
+    looks = [look for look in person.templates if look.space == door.gallery.space]
+    return Summary(
+        **dict(person),
+        looks=len(person.templates),
+        stale_looks=len(person.templates) - len(looks),
+        sensors=tuple(sorted({look.sensor or "photo" for look in person.templates})),
+        shape_sensors=tuple(sorted({look.sensor for look in looks if look.shape and look.sensor})),
+        barred=door.barred(person.id),
+    )

@@ -15,6 +15,9 @@ from doorward.policy.thresholds import Policy
 logger = logging.getLogger(__name__)
 
 FRESH_S = 2.0  # after a longer wait for the disk, someone else may be at the door
+ALARM_AFTER = 5  # refusals in a row
+ALARM_EVERY = 100
+RUN_ENDS_S = 60.0
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Writer:
     def __init__(self, door: Door, source: str) -> None:
         self._door, self._source = door, source
         self._queue: queue.Queue[Decided | Event | None] = queue.Queue(256)
+        self._refusals, self._refused_s = 0, 0.0
 
     def put(self, item: Decided | Event) -> None:
         try:
@@ -56,8 +60,21 @@ class Writer:
             if verdict.granted and (reason := door.barred(verdict.person or "")):
                 verdict = replace(verdict, reason=reason)
             decision = change.log(self._decision(decided, verdict))
-        if verdict.granted and not door.site.config.log_only and time.monotonic() - decided.at_s < FRESH_S:
-            door.announce(Unlock(door=door.name, cause=decision.id, live=decided.live, hold_s=door.site.config.hold_s))
+            if self._is_alarming(verdict, decided.at_s):
+                message = f"{self._refusals} attempts in a row were refused."
+                change.log(Alarm(door=door.name, kind="repeated_failures", message=message))
+            person = door.people.get(verdict.person or "")
+        config = door.site.config
+        if verdict.granted and person and not config.log_only and time.monotonic() - decided.at_s < FRESH_S:
+            door.announce(
+                Unlock(door=door.name, cause=decision.id, live=decided.live, hold_s=config.hold_s, card=person.card)
+            )
+
+    def _is_alarming(self, verdict: Verdict, at_s: float) -> bool:
+        """The engine slows such a run down; see policy/pace.py."""
+        earlier = self._refusals if at_s - self._refused_s < RUN_ENDS_S else 0
+        self._refusals, self._refused_s = 0 if verdict.granted else earlier + 1, at_s
+        return self._refusals % ALARM_EVERY == ALARM_AFTER
 
     def _unlogged(self, item: Decided | Event, error: StoreError) -> None:
         if isinstance(item, Decided):

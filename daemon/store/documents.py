@@ -13,8 +13,8 @@ class Documents:
         self._db = database
 
     def get(self, name: str, kind: type[Document]) -> Document | None:
-        row = self._db.execute("SELECT body FROM documents WHERE name = ?", [name]).fetchone()
-        return kind.model_validate_json(row[0]) if row else None
+        body = self._db.value("SELECT body FROM documents WHERE name = ?", [name])
+        return kind.model_validate_json(body) if body else None
 
     def put(self, name: str, document: Model) -> None:
         self._db.execute("INSERT OR REPLACE INTO documents VALUES (?, ?)", [name, document.model_dump_json()])

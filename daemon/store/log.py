@@ -1,27 +1,152 @@
 """The audit log: every decision and every change, in order."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import TypeVar
 
+from doorward.daemon.store.chain import ORIGIN, Chain, Link
 from doorward.daemon.store.database import Database
+from doorward.daemon.store.search import select
 from doorward.doors.events import AnyEvent, Event, parse
+from doorward.doors.requests.audit import Checked, LogFilter
 
 Logged = TypeVar("Logged", bound=Event)
 
+STRETCH = 500  # rows that are checked or exported in one step
+
 
 class Log:
-    def __init__(self, database: Database) -> None:
-        self._db = database
+    def __init__(self, database: Database, chain: Chain) -> None:
+        self._db, self._chain = database, chain
 
     def last_seq(self) -> int:
-        return int(self._db.execute("SELECT coalesce(max(seq), 0) FROM log").fetchone()[0])
+        return self.last().seq
+
+    def last(self) -> Link:
+        rows = self._db.rows("SELECT seq, mac FROM log ORDER BY seq DESC LIMIT 1")
+        return Link(*rows[0]) if rows else self._start() or ORIGIN
 
     def append(self, event: Logged) -> Logged:
-        """Returns the event with its `seq`."""
-        event = event.model_copy(update={"seq": self.last_seq() + 1})
-        row = event.seq, event.time.timestamp(), event.type, getattr(event, "person", None)
-        self._db.execute("INSERT INTO log VALUES (?, ?, ?, ?, ?)", [*row, event.model_dump_json(exclude={"name"})])
+        """Returns the event with its `seq` in this log. It keeps its own door and time."""
+        previous = self._tip()
+        event = event.model_copy(update={"seq": previous.seq + 1})
+        searched = (getattr(event, field, None) for field in ("type", "door", "person", "outcome", "reason"))
+        row = [event.seq, event.time.timestamp(), *searched, event.model_dump_json(exclude={"name"})]
+        self._db.execute("INSERT INTO log VALUES (?,?,?,?,?,?,?,?,?)", [*row, self._chain.mac(previous.mac, row)])
         return event
 
+    def committed(self) -> None:
+        """To be called once appended rows are on disk."""
+        with suppress(OSError):  # the rows are safe, and the next ones move the head
+            self._chain.move_head(self.last())
+
     def after(self, seq: int, limit: int) -> list[AnyEvent]:
-        rows = self._db.execute("SELECT body FROM log WHERE seq > ? ORDER BY seq LIMIT ?", [seq, limit])
-        return [parse(body) for (body,) in rows]
+        return self.query(LogFilter(), after=seq, limit=limit)
+
+    def query(
+        self, where: LogFilter, *, after: int = 0, before: int | None = None, newest_first: bool = False, limit: int
+    ) -> list[AnyEvent]:
+        """Here `where.person` is an id. The events carry no names."""
+        found = select(self._db, "body", where, after, before, newest_first, limit)
+        return [parse(body) for (body,) in self._db.rows(*found)]
+
+    def events(self, where: LogFilter) -> Iterator[AnyEvent]:
+        """All that match, oldest first, read a page at a time."""
+        after = 0
+        while page := self.query(where, after=after, limit=STRETCH):
+            yield from page
+            after = page[-1].seq
+
+    def lines(self, where: LogFilter, after: int) -> tuple[str, list[str], int | None]:
+        """The next rows' bodies, the people in them and their last seq. SQLite joins them, without Python's lock."""
+        query, values = select(self._db, "seq, person, body", where, after, None, False, STRETCH)
+        joined = "group_concat(body, char(10)), group_concat(DISTINCT person), max(seq)"
+        ((lines, people, last),) = self._db.rows(f"SELECT {joined} FROM ({query})", values)
+        return lines or "", people.split(",") if people else [], last
+
+    def cursor(self, name: str) -> int:
+        return int(self._db.value("SELECT seq FROM cursors WHERE name = ?", [name]) or 0)
+
+    def set_cursor(self, name: str, seq: int | None) -> None:
+        """Rows after a cursor are not pruned for their age. None drops the cursor."""
+        self._db.execute("DELETE FROM cursors WHERE name = ?", [name])
+        if seq is not None:
+            self._db.execute("INSERT INTO cursors VALUES (?, ?)", [name, seq])
+
+    def first_seq(self) -> int:
+        """That of the oldest row that has not been pruned."""
+        return (self._start() or ORIGIN).seq + 1
+
+    def prunable(self, earliest: float, cutoff: float, now: float, max_rows: int) -> int:
+        """The seq through which rows are older than `cutoff`, or too many.
+
+        A row dated before `earliest` or after `now` was written by a wrong clock. It goes with the next that was not.
+        """
+        last = self.last_seq()
+        young = self._db.value("SELECT seq FROM log WHERE time BETWEEN ? AND ? ORDER BY seq LIMIT 1", [cutoff, now])
+        old = self._db.value(
+            "SELECT seq FROM log WHERE seq < ? AND time >= ? AND time < ? ORDER BY seq DESC LIMIT 1",
+            [young or last + 1, earliest, cutoff],
+        )
+        forwarded = self._db.value("SELECT coalesce(min(seq), ?) FROM cursors", [last])
+        return int(max(min(old or 0, forwarded), last - max_rows))
+
+    def prune(self, through: int, limit: int) -> int:
+        """Delete up to `limit` of the oldest rows, and return how many."""
+        rows = self._db.rows("SELECT seq, mac FROM log WHERE seq <= ? ORDER BY seq LIMIT ?", [through, limit])
+        if rows:
+            self._db.execute("DELETE FROM log WHERE seq <= ?", [rows[-1][0]])
+            self.start_after(Link(*rows[-1]))
+        return len(rows)
+
+    def start_after(self, link: Link) -> None:
+        self._db.execute("DELETE FROM log_start")
+        self._db.execute("INSERT INTO log_start VALUES (?)", [self._chain.signed(b"start", link)])
+
+    def verify(self, after: int, anchor: str | None = None) -> Checked:
+        """Check the stretch that follows `after`, and with the last one the log's end."""
+        head = self._chain.head()  # before the rows, which can only have grown since
+        with self._db.transaction("DEFERRED"):
+            start = self._start()
+            previous = start or ORIGIN
+            if after > previous.seq:
+                previous = Link(after, self._db.value("SELECT mac FROM log WHERE seq = ?", [after]) or b"")
+            rows = self._db.rows("SELECT * FROM log WHERE seq > ? ORDER BY seq LIMIT ?", [after or -(2**63), STRETCH])
+        problems = [] if start or after else ["the record of where the log starts was altered"]
+        links = [previous]
+        for *row, mac in rows:
+            if row[0] > previous.seq + 1:
+                problems.append(_missing(previous.seq + 1, row[0] - 1))
+            elif mac != self._chain.mac(previous.mac, row):
+                problems.append(f"row {row[0]} was altered or inserted")
+            links.append(previous := Link(row[0], mac))
+        done = len(rows) < STRETCH
+        problems += _against("the log's head", head.anchor, links, done) if head else []
+        problems += _against("the anchor", anchor, links, done) if anchor else []
+        if done and not head:
+            problems.append("audit.head is missing or was altered, so the log may have been cut short")
+        return Checked(rows=len(rows), problems=tuple(problems), last=previous.seq, anchor=previous.anchor, done=done)
+
+    def _start(self) -> Link | None:
+        signed = self._db.value("SELECT link FROM log_start")
+        return ORIGIN if signed is None else self._chain.opened(b"start", signed)
+
+    def _tip(self) -> Link:
+        """What the next row follows. If the log was cut short this leaves a gap, so that going on hides nothing."""
+        last, head = self.last(), self._chain.head()
+        if head is None:
+            return Link(last.seq + 1, last.mac)
+        return head if head.seq >= last.seq else last
+
+
+def _missing(first: int, last: int) -> str:
+    return f"row {first} is missing" if first == last else f"rows {first} to {last} are missing"
+
+
+def _against(witness: str, anchor: str, links: list[Link], done: bool) -> list[str]:
+    seq = int(anchor.partition(":")[0])
+    if done and seq > links[-1].seq:
+        return [f"the log was cut short: by {witness}, {_missing(links[-1].seq + 1, seq)}"]
+    return [
+        f"row {seq} is not the one that {witness} names" for link in links if link.seq == seq and link.anchor != anchor
+    ]

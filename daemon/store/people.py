@@ -1,12 +1,15 @@
-"""People, each encrypted with a key of their own."""
+"""People and their calibration samples, each person's encrypted with a key of their own."""
 
 import os
 from collections.abc import Iterator
 
+from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from doorward.daemon.store.database import Database
+from doorward.daemon.store.database import Database, StoreError
 from doorward.policy.person import Person
+
+PAGE = 1000
 
 
 def seal(key: bytes, data: bytes, owner: str) -> bytes:
@@ -16,7 +19,10 @@ def seal(key: bytes, data: bytes, owner: str) -> bytes:
 
 
 def unseal(key: bytes, sealed: bytes, owner: str) -> bytes:
-    return AESGCM(key).decrypt(sealed[:12], sealed[12:], owner.encode())
+    try:
+        return AESGCM(key).decrypt(sealed[:12], sealed[12:], owner.encode())
+    except (InvalidTag, ValueError):
+        raise StoreError(f"the record {owner} cannot be decrypted: it is damaged, or the key is another's") from None
 
 
 class People:
@@ -24,14 +30,59 @@ class People:
         self._db, self._site_key = database, site_key
 
     def __iter__(self) -> Iterator[Person]:
-        for person, key, record in self._db.execute("SELECT id, key, record FROM people"):
-            yield Person.model_validate_json(unseal(unseal(self._site_key, key, person), record, person))
+        query = "SELECT people.rowid, id, key, record FROM people JOIN person_keys USING (id) WHERE people.rowid > ?"
+        last = 0
+        while rows := self._db.rows(f"{query} ORDER BY people.rowid LIMIT {PAGE}", [last]):
+            last = rows[-1][0]
+            for _, person, key, record in rows:
+                yield Person.model_validate_json(unseal(unseal(self._site_key, key, person), record, person))
 
     def put(self, person: Person) -> None:
-        row = self._db.execute("SELECT key FROM people WHERE id = ?", [person.id]).fetchone()
-        key = unseal(self._site_key, row[0], person.id) if row else os.urandom(32)
-        sealed = seal(self._site_key, key, person.id), seal(key, person.model_dump_json().encode(), person.id)
-        self._db.execute("INSERT OR REPLACE INTO people VALUES (?, ?, ?)", [person.id, *sealed])
+        if not (key := self.key(person.id)):
+            key = os.urandom(32)
+            self._db.execute(
+                "INSERT INTO person_keys VALUES (?, ?) ON CONFLICT DO UPDATE SET key = excluded.key",
+                [person.id, seal(self._site_key, key, person.id)],
+            )
+        self._db.execute(
+            "INSERT INTO people VALUES (?, ?) ON CONFLICT DO UPDATE SET record = excluded.record",
+            [person.id, seal(key, person.model_dump_json(exclude_defaults=True).encode(), person.id)],
+        )
 
     def remove(self, person: str) -> None:
+        self._db.execute("UPDATE person_keys SET key = zeroblob(length(key)) WHERE id = ?", [person])
         self._db.execute("DELETE FROM people WHERE id = ?", [person])
+        self._db.execute("DELETE FROM samples WHERE person = ?", [person])
+
+    def was_removed(self, person: str) -> bool:
+        return bool(self._db.value("SELECT key = zeroblob(length(key)) FROM person_keys WHERE id = ?", [person]))
+
+    def key(self, person: str) -> bytes:
+        """Empty for someone unknown or removed."""
+        sealed = self._db.value("SELECT key FROM person_keys WHERE id = ?", [person])
+        return unseal(self._site_key, sealed, person) if sealed and any(sealed) else b""
+
+
+class Samples:
+    """Opaque bytes, read only when asked for."""
+
+    def __init__(self, database: Database, people: People) -> None:
+        self._db, self._people = database, people
+
+    def listed(self, person: str | None = None) -> list[tuple[int, str]]:
+        """Each sample's id and its person's, oldest first."""
+        return self._db.rows("SELECT id, person FROM samples WHERE person = coalesce(?, person) ORDER BY id", [person])
+
+    def get(self, sample: int) -> bytes:
+        for person, data in self._db.rows("SELECT person, data FROM samples WHERE id = ?", [sample]):
+            return unseal(self._people.key(person), data, f"{person}/sample")
+        raise StoreError("a calibration sample was removed while it was being read; try again")
+
+    def add(self, person: str, data: bytes) -> int:
+        if not (key := self._people.key(person)):
+            raise StoreError("the person whose sample this is has been removed")
+        sealed = seal(key, data, f"{person}/sample")
+        return int(self._db.value("INSERT INTO samples VALUES (NULL, ?, ?) RETURNING id", [person, sealed]))
+
+    def remove(self, sample: int) -> None:
+        self._db.execute("DELETE FROM samples WHERE id = ?", [sample])

@@ -1,0 +1,112 @@
+"""What a door does by itself as time passes: it erases visitors, prunes its log, and watches its clock and disk."""
+
+import logging
+import shutil
+import threading
+import time
+from contextlib import suppress
+
+from doorward.daemon.clock import DAY_S, EARLIEST
+from doorward.daemon.door import Door
+from doorward.daemon.store.database import StoreError
+from doorward.doors.events import Alarm, Changed
+
+logger = logging.getLogger(__name__)
+
+TICK_S = 2.0
+ROUND_S = 300.0
+VISITORS_KEPT_S = 7 * DAY_S
+MAX_ROWS = 10_000_000
+PRUNE_BATCH = 100
+REST_S = 0.01  # between batches, so that a waiting decision gets the store
+LOW_DISK_BYTES = 50_000_000
+
+ALARMS = {
+    "clock_wrong": "The clock is plainly wrong, so rights that depend on the time are denied. "
+    "Set it or, if it is right, run `doorward rules accept-clock`.",
+    "disk_low": "The disk is nearly full. Once the log cannot be written, nobody is admitted.",
+    "stale_templates": "Some people were enrolled with other face models, and cannot get in until they are enrolled "
+    "again. `doorward people list` shows who.",
+}
+
+
+class Housekeeper:
+    def __init__(self, door: Door, stopping: threading.Event | None = None) -> None:
+        self._door, self._stopping = door, stopping or threading.Event()
+        self._raised: set[str] = set()
+
+    def run(self) -> None:
+        due_s = 0.0
+        while not self._stopping.is_set():
+            try:
+                self.watch()
+                if time.monotonic() >= due_s:
+                    due_s = time.monotonic() + ROUND_S
+                    self.tidy()
+            except StoreError as error:
+                logger.warning("housekeeping is put off: %s", error)
+            self._stopping.wait(TICK_S)
+        with suppress(StoreError):
+            self._save_clock()
+
+    def watch(self) -> None:
+        door = self._door
+        door.clock.tick()
+        self._alarm("clock_wrong", door.clock.now() is None)
+        self._alarm("disk_low", shutil.disk_usage(door.site.path).free < LOW_DISK_BYTES)
+        if not door.scrubbed:
+            door.scrub()
+
+    def tidy(self) -> None:
+        door = self._door
+        door.store.reserve.fill()
+        enrolled = sum(bool(person.templates) for person in list(door.people.values()))
+        self._alarm("stale_templates", enrolled > len(door.gallery))
+        if door.clock.now():
+            self._erase_visitors()
+            self._prune()
+        self._save_clock()
+
+    def _alarm(self, kind: str, holds: bool) -> None:
+        """Once each time that it begins to hold."""
+        if not holds:
+            self._raised.discard(kind)
+        elif kind not in self._raised:
+            self._raised.add(kind)
+            alarm = Alarm(door=self._door.name, kind=kind, message=ALARMS[kind])
+            try:
+                self._door.log(alarm)
+            except StoreError:
+                self._door.announce(alarm)
+
+    def _save_clock(self) -> None:
+        with self._door.change():
+            self._door.store.documents.put("clock", self._door.clock.reckoning)
+
+    def _erase_visitors(self) -> None:
+        door, cutoff = self._door, self._door.clock.settled - VISITORS_KEPT_S
+        for person in list(door.people.values()):
+            if person.valid_until and person.valid_until.timestamp() <= cutoff:
+                with door.change(urgent=True) as change:
+                    if door.people.get(person.id) is person:  # or else their stay may just have been extended
+                        change.remove_person(person.id)
+                        change.log(Changed(door=door.name, by="door", action="erase_visitor", person=person.id))
+                if self._stopping.wait(REST_S):
+                    return
+
+    def _prune(self) -> None:
+        door, log = self._door, self._door.store.log
+        cutoff = (door.clock.settled // DAY_S - door.site.config.retention_days) * DAY_S  # moves once a day
+        first, through = log.first_seq(), log.prunable(EARLIEST, cutoff, door.clock.wall(), MAX_ROWS)
+        if through < first:
+            return
+        # A full disk is when pruning matters most, and deleting needs room in the journal.
+        urgent = "disk_low" in self._raised
+        while log.first_seq() <= through:
+            with door.change(urgent) as change:
+                pruned = log.prune(through, PRUNE_BATCH)
+                if not pruned or log.first_seq() > through:
+                    change.log(Changed(door=door.name, by="door", action="prune", details={"through": through}))
+                    return
+            if self._stopping.wait(REST_S):
+                return

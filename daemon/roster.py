@@ -1,0 +1,64 @@
+"""Everyone at a door, in memory, by id, by name and by card."""
+
+from collections.abc import Iterable
+
+from doorward.doors.requests.base import Refused
+from doorward.policy.cards import canonical
+from doorward.policy.person import Person, name_key
+
+
+class Roster:
+    """One thread at a time changes it. Others that walk through `people` take a copy first."""
+
+    def __init__(self, people: Iterable[Person]) -> None:
+        self.people: dict[str, Person] = {}
+        self._names: dict[str, str] = {}
+        self._cards: dict[str, str] = {}
+        for person in people:
+            self.put(person)
+
+    def put(self, person: Person) -> None:
+        self._unlist(person.id)
+        self.people[person.id] = person
+        for index, key in self._entries(person):
+            index[key] = person.id
+
+    def remove(self, person: str) -> None:
+        self._unlist(person)
+        self.people.pop(person, None)
+
+    def by_name(self, name: str) -> Person | None:
+        return self.people.get(self._names.get(name_key(name), ""))
+
+    def by_card(self, card: str) -> Person | None:
+        try:
+            return self.people.get(self._cards.get(canonical(card), ""))
+        except ValueError:
+            return None
+
+    def find(self, name_or_id: str) -> Person:
+        if person := self.people.get(name_or_id) or self.by_name(name_or_id):
+            return person
+        raise Refused(f"nobody is enrolled as {name_or_id!r}. `doorward people list` shows who is.", "not_found")
+
+    def in_order(self) -> list[Person]:
+        """By name."""
+        names, people = self._names.copy(), self.people
+        return [person for name in sorted(names) if (person := people.get(names[name]))]
+
+    def clash(self, person: Person) -> str | None:
+        """What this person would share with another, if anything."""
+        if (other := self.by_name(person.name)) and other.id != person.id:
+            return f"someone else is already enrolled as {other.name}"
+        if person.card and (other := self.by_card(person.card)) and other.id != person.id:
+            return f"card {person.card} already belongs to {other.name}"
+        return None
+
+    def _entries(self, person: Person) -> list[tuple[dict[str, str], str]]:
+        cards = [(self._cards, canonical(person.card))] if person.card else []
+        return [(self._names, name_key(person.name)), *cards]
+
+    def _unlist(self, person: str) -> None:
+        for index, key in self._entries(self.people[person]) if person in self.people else ():
+            if index.get(key) == person:  # in a batch of changes, another may already have taken it over
+                del index[key]

@@ -1,0 +1,124 @@
+"""The audit log for clients: exporting it, checking it, and saying in plain words what its events mean."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from doorward.doors.events import Decision
+from doorward.doors.requests.audit import Checked, ExportLog, LogFilter, QueryLog, VerifyLog
+from doorward.doors.requests.base import Control
+from doorward.policy.reasons import Reason
+
+Page = list[dict[str, Any]]
+
+_SCORES = "size", "relief", "spoof", "match", "runner_up", "shape"
+_CHECKS = "relief", "spoof", "match", "shape"
+_TEXTS = "door", "type", "name", "person", "outcome", "reason", "by", "action", "source", "models"
+_OWN_COLUMN = {"seq", "time", "id", "scores", "thresholds", "policy_version", *_TEXTS, "schema", "logged", "replayed"}
+COLUMNS = (
+    "seq",
+    "time",
+    *_TEXTS,
+    "policy_version",
+    *(f"{score}_score" for score in _SCORES),
+    *(f"{check}_threshold" for check in _CHECKS),
+    "details",
+    "id",
+)
+MAX_PROBLEMS = 20
+
+_FAILED_CHECK = {
+    Reason.FLAT: "relief",
+    Reason.SPOOF: "spoof",
+    Reason.UNKNOWN: "match",
+    Reason.WRONG_SHAPE: "shape",
+}
+
+
+def pages(door: Control, where: LogFilter) -> Iterator[Page]:
+    """The events that match, oldest first, with their names. A bad filter is refused at the call."""
+    first = door.call(ExportLog(where=where))
+
+    def rest() -> Iterator[Page]:
+        found = first
+        while found.last is not None:
+            events: Page = from_json("[" + found.lines.replace("\n", ",") + "]")
+            for event in events:
+                if "person" in event:
+                    event["name"] = found.names.get(event["person"])
+            yield events
+            found = door.call(ExportLog(where=where, after=found.last))
+
+    return rest()
+
+
+def as_csv(found: Iterable[Page]) -> Iterator[str]:
+    """Pieces of one CSV file."""
+    yield _csv([COLUMNS])
+    for page in found:
+        yield _csv(map(_row, page))
+
+
+def as_json(found: Iterable[Page]) -> Iterator[str]:
+    """Pieces of one JSON array."""
+    yield "["
+    for number, page in enumerate(found):
+        yield (",\n" if number else "\n") + b",\n".join(map(to_json, page)).decode()
+    yield "\n]\n"
+
+
+def as_text(cell: str | None) -> str | None:
+    """A spreadsheet would run a cell that starts like a formula. After an apostrophe it is text."""
+    return f"'{cell}" if cell and cell[0] in "=+-@\t\r\n\uff1d\uff0b\uff0d\uff20" else cell
+
+
+def _csv(rows: Iterable[Iterable[object]]) -> str:
+    text = io.StringIO()
+    # Unquoted, a name could start a cell of its own after a semicolon, where that is the separator.
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
+    return text.getvalue()
+
+
+def _row(event: dict[str, Any]) -> list[object]:
+    scores, thresholds = event.get("scores") or {}, event.get("thresholds") or {}
+    details = {field: value for field, value in event.items() if field not in _OWN_COLUMN and value is not None}
+    details |= details.pop("details", {})
+    return [
+        event["seq"],
+        event["time"],
+        *(as_text(event.get(field)) for field in _TEXTS),
+        event.get("policy_version"),
+        *map(scores.get, _SCORES),
+        *map(thresholds.get, _CHECKS),
+        json.dumps(details, ensure_ascii=False) if details else None,
+        as_text(event["id"]),
+    ]
+
+
+def verify(door: Control, anchor: str | None = None) -> Checked:
+    """Checks the whole log, unless it meets MAX_PROBLEMS first."""
+    checked = door.call(VerifyLog(anchor=anchor))
+    rows, problems = checked.rows, checked.problems
+    while not checked.done and len(problems) < MAX_PROBLEMS:
+        checked = door.call(VerifyLog(after=checked.last, anchor=anchor))
+        rows, problems = rows + checked.rows, problems + checked.problems
+    return checked.model_copy(update={"rows": rows, "problems": tuple(dict.fromkeys(problems))[:MAX_PROBLEMS]})
+
+
+def decisions(door: Control, where: LogFilter, limit: int) -> list[Decision]:
+    """The newest that match, newest first."""
+    found = door.call(QueryLog(where=where.model_copy(update={"types": ("decision",)}), limit=limit))
+    return [event for event in found.events if isinstance(event, Decision)]
+
+
+def explain(decision: Decision) -> str:
+    """For administrators, not for the person at the door."""
+    check = _FAILED_CHECK.get(decision.reason, "")
+    score, threshold = getattr(decision.scores, check, None), getattr(decision.thresholds, check, None)
+    if score is None or threshold is None or score >= threshold:
+        return decision.reason.explanation
+    return f"{decision.reason.explanation} (The {check} score was {score:.2f}; it needs {threshold:.2f}.)"
