@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from doorward.daemon.service.freeze import FreezeWatch
+from doorward.daemon.service.freeze import FreezeWatch, frozen_message
 from doorward.doors.events import Health
 from doorward.sensor.frame import CameraFault, Frame, Light, Source
 
@@ -152,7 +152,7 @@ class Capture:
 
     def _withhold(self, reader: _Reader, repeated: list[str], frozen_s: float) -> None:
         """A repeated image never reaches the engine, so a member's frozen face lets nobody in meanwhile."""
-        message = f"the camera's {' and '.join(repeated)} stopped changing; if this lasts, power it off and on"
+        message = frozen_message(repeated)
         if frozen_s > self._thaw_s:
             self._thaw_s = min(2 * self._thaw_s, self._patience.longest_thaw_s)
             raise CameraFault(message)

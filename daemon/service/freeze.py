@@ -15,3 +15,7 @@ class FreezeWatch:
         samples = {"depth": frame.coarse_depth().tobytes(), "colour": frame.color_sample()}
         last, self._last = self._last, samples
         return [name for name, sample in samples.items() if sample == last.get(name) and sample.strip(sample[:1])]
+
+
+def frozen_message(repeated: list[str]) -> str:
+    return f"the camera's {' and '.join(repeated)} stopped changing; if this lasts, power it off and on"

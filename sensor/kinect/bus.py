@@ -78,7 +78,7 @@ class Unit:
     def has_kernel_driver(self) -> bool:
         return bool(self.camera.is_kernel_driver_active(0))
 
-    def release(self) -> None:
+    def close(self) -> None:
         for device in filter(None, (self.camera, self.motor, self.audio)):
             usb.util.dispose_resources(device)
 
@@ -100,7 +100,7 @@ def choose(devices: list[Device], serial: str | None) -> Unit:
         serials.append(found := unit.serial)
         if found and serial and found.casefold() == serial.strip().casefold():
             return unit
-        unit.release()
+        unit.close()
     listed = ", ".join(found or "one whose serial cannot be read (no permission?)" for found in serials)
     if serial is None:
         raise CameraFault(f"there are {len(units)} Kinects; set this door's camera serial to one of: {listed}")
@@ -133,7 +133,7 @@ def connect(serial: str | None = None, tilt_deg: float | None = None) -> "UsbLin
     try:
         _claim(unit)
     except CameraFault:
-        unit.release()
+        unit.close()
         raise
     return UsbLink(unit, tilt_deg)
 
@@ -181,4 +181,4 @@ class UsbLink:
 
     def close(self) -> None:
         self._queue.close()
-        self._unit.release()
+        self._unit.close()

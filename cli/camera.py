@@ -1,0 +1,26 @@
+"""Choosing the camera, for the commands that work with or without a site."""
+
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import typer
+
+from doorward.daemon.config import CameraConfig
+from doorward.daemon.site import CONFIG_FILE, Site, default_path
+
+SourceOption = Annotated[
+    str | None, typer.Option("--source", metavar="kinect|openni|RECORDING", help="Instead of the site's camera.")
+]
+
+
+class Chosen(NamedTuple):
+    config: CameraConfig
+    held: bool = False  # by the site's running service
+
+
+def choose_camera(site: Path | None, source: str | None) -> Chosen:
+    opened = Site(site) if ((site or default_path()) / CONFIG_FILE).exists() else None
+    config = opened.config.camera if opened else CameraConfig()
+    if source and source.lower() != config.source.lower():
+        return Chosen(CameraConfig(source=source))
+    return Chosen(config, held=bool(opened and opened.is_running()))

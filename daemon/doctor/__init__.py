@@ -1,0 +1,1 @@
+"""What an installer asks: what is wrong, how to fix it, and whether the camera is aimed well."""
