@@ -1,13 +1,15 @@
 """`doorward lab`: the papers' experiments."""
 
 import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from doorward.cli.options import JsonOption
+from doorward.cli.options import JsonOption, ModelsOption
 
 app = typer.Typer()
 group = typer.Typer(no_args_is_help=True, help="Run the two papers' experiments, and measure score files.")
@@ -27,6 +29,49 @@ class Criterion(StrEnum):
 
 
 RuleOption = Annotated[Rule, typer.Option(help="exact is the door's rule; grid is the mask paper's search.")]
+
+
+@group.command("3dmad")
+def threedmad(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The 3DMAD database, or a development set.")],
+    out: Annotated[Path, typer.Option(help="Where the tables, figures and cached features go.")] = Path(
+        "3dmad-results"
+    ),
+    splits: Annotated[int, typer.Option(min=1, max=100_000, help="Random splits by person.")] = 1000,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="42 gives the authors' splits.")] = 42,
+    eer_rule: RuleOption = Rule.grid,
+    dlbp11: Annotated[bool, typer.Option("--dlbp11", help="Add rows for the authors' first dLBP.")] = False,
+    gaussians: Annotated[int, typer.Option(min=1, max=2048, help="In ISV's background model.")] = 512,
+    rank: Annotated[int, typer.Option(min=1, max=400, help="Of ISV's session subspace.")] = 160,
+    jobs: Annotated[int | None, typer.Option(min=1, max=256, help="Processes; by default one for each core.")] = None,
+    models: ModelsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """The mask paper's experiments: every LBP countermeasure, the door's own, and masks against ISV and SFace."""
+    from doorward.lab.mask import clips, figures, report, study
+
+    database = clips.load(folder)
+    out.mkdir(parents=True, exist_ok=True)
+    settings = study.Settings(splits, seed, eer_rule.value, dlbp11, gaussians, rank, models, jobs)
+    with _progress() as progress:
+        results = study.run(database, out / "cache", settings, progress)
+    report.write(results, out)
+    figures.write(results, out)
+    typer.echo(json.dumps(report.summary(results)) if as_json else report.text(results))
+    typer.echo(f"The tables and figures are in {out}", err=True)
+
+
+@group.command("simulate-3dmad")
+def simulate(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")],
+    subjects: Annotated[int, typer.Option(min=3, max=99)] = 17,
+    videos: Annotated[int, typer.Option(min=1, max=99, help="In each of a subject's three sessions.")] = 2,
+    frames: Annotated[int, typer.Option(min=1, max=300, help="In each video.")] = 3,
+) -> None:
+    """Write a small simulated database in 3DMAD's layout, to try `lab 3dmad` without the licence."""
+    from doorward.lab.mask import simulated
+
+    typer.echo(f"Wrote {simulated.write(folder, subjects, videos, frames)} simulated videos to {folder}")
 
 
 @group.command()
@@ -53,3 +98,23 @@ def scores(
     if plot:
         show.plot(result, plot)
     typer.echo(json.dumps(result.summary()) if as_json else show.text(result))
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[str, int, int], None]]:
+    """A bar for each stage on a terminal; in a log, a line for each tenth of it."""
+    from rich.console import Console
+    from rich.progress import Progress, TaskID
+
+    console = Console(stderr=True)
+    tasks: dict[str, TaskID] = {}
+
+    def advance(stage: str, done: int, total: int) -> None:
+        if stage not in tasks:
+            tasks[stage] = bars.add_task(stage, total=total)
+        bars.update(tasks[stage], completed=done)
+        if not console.is_terminal and 10 * done // total > 10 * (done - 1) // total:
+            typer.echo(f"{stage}: {done} of {total}", err=True)
+
+    with Progress(console=console, disable=not console.is_terminal) as bars:
+        yield advance

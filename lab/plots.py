@@ -21,12 +21,14 @@ _FORMATS = ".png", ".svg", ".pdf"
 
 
 @contextmanager
-def figure(path: Path, columns: int = 1, rows: int = 1, width: float = 6.0) -> Iterator[list[Axes]]:
+def figure(path: Path, columns: int = 1, rows: int = 1, width: float = 6.0, title: str = "") -> Iterator[list[Axes]]:
     """Panels to draw on, row by row, saved to `path` at the end. `width` is one panel's, in inches."""
     if path.suffix.lower() not in _FORMATS:
         raise DoorwardError(f"cannot write the figure {path}: its name must end in {', '.join(_FORMATS)}")
     with matplotlib.rc_context({"text.parse_math": False}):  # labels come from users' files
         sheet = Figure(figsize=(width * columns, 4.4 * rows), layout="constrained")
+        if title:
+            sheet.suptitle(title)
         yield list(sheet.subplots(rows, columns, squeeze=False).flat)
         path.parent.mkdir(parents=True, exist_ok=True)
         sheet.savefig(path, dpi=110)

@@ -4,6 +4,7 @@ import csv
 import gzip
 import math
 import re
+import unicodedata
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ _SEPARATORS = "\t", ";", ",", "|", " "
 
 _GENUINE = {"1", "true", "yes", "positive", "genuine", "bona_fide", "bonafide", "real", "live", "client", "target"}
 _NEGATIVE = {"-1", "0", "false", "no", "negative"}
+_SUMMARIES = {"total", "sum", "mean", "average"}  # a spreadsheet's last row is no kind of attack
 _NO_SCORE = {"", "na", "n/a", "#n/a", "none", "null"}
 _HEADINGS = {
     "score": {"score", "scores", "similarity"},
@@ -118,12 +120,12 @@ def _kind(cells: list[str], columns: Columns) -> str | None:
 
 @lru_cache(1024)
 def _label(cell: str) -> str | None:
-    whole = re.sub(r"^\+|[.,]0*(e\+0+)?$", "", cell.lower().replace("\N{MINUS SIGN}", "-"))
+    whole = re.sub(r"^\+|[.,]0*(e\+0+)?$", "", _folded(cell).replace("\N{MINUS SIGN}", "-"))
     if whole in _NEGATIVE:
         return "negative"
     if whole in _GENUINE or _word(whole) in _GENUINE:
         return None
-    if not whole or _is_score(whole):
+    if not whole or whole in _SUMMARIES or _is_score(whole):
         raise ValueError(f"the label {cell[:40]!r} is not 1, -1, 0, genuine, impostor or a kind of attack")
     return whole
 
@@ -132,7 +134,11 @@ def _label(cell: str) -> str | None:
 def _identity(cell: str) -> str:
     if not cell:
         raise ValueError("an identity is empty")
-    return cell.casefold()
+    return _folded(cell)
+
+
+def _folded(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell).casefold()
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:

@@ -82,11 +82,16 @@ class Registration:
 
 
 def find(video: Path) -> Registration:
+    path = locate(video)
+    return _load(path, path.stat().st_mtime_ns)
+
+
+def locate(video: Path) -> Path:
     """The calibration in `documentation/`, beside the video or up to three folders above it."""
     for folder in video.absolute().parents[:4]:
         for name in "documentation/registration.dat", "documentation/registration.dat.dat", "registration.dat":
             if (folder / name).is_file():
-                return _load(folder / name, (folder / name).stat().st_mtime_ns)
+                return folder / name
     raise DoorwardError(f"{video} needs the database's documentation/registration.dat in a folder above it")
 
 

@@ -5,7 +5,7 @@ of the person. Everything here is divided by the background model's deviations, 
 constant. A supervector is kept as (components, dimensions).
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -24,7 +24,7 @@ class Sessions(NamedTuple):
     offsets: Floats
 
 
-def sessions(background: Mixture, images: Sequence[Floats] | Floats) -> Sessions:
+def sessions(background: Mixture, images: Iterable[Floats]) -> Sessions:
     """From each image's (vectors, dimensions) features."""
     statistics = [background.statistics(vectors) for vectors in images]
     counts, sums = np.array([each.counts for each in statistics]), np.array([each.sums for each in statistics])
