@@ -12,8 +12,6 @@ from doorward.vision.models import Models
 def replay(door: Door, models: Models, frames: Iterable[Frame]) -> list[tuple[int, Decision]]:
     """Each decision with the index of its frame. A list, so that a recording with a bad file yields none."""
     engine, snapshot = Engine(models), door.snapshot()
-    decisions = []
-    for frame in frames:
-        if verdict := engine.step(frame, snapshot).verdict:
-            decisions.append((frame.index, door.named(door.decision(verdict, snapshot.policy, "recording"))))
-    return decisions
+    steps = {frame.index: engine.step(frame, snapshot).verdict for frame in frames}
+    verdicts = [*steps.items(), (max(steps, default=0), engine.finish().verdict)]
+    return [(index, door.named(door.decision(v, snapshot.policy, "recording"))) for index, v in verdicts if v]
