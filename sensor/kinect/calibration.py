@@ -114,7 +114,7 @@ def _warp(words: tuple[int, ...], axis: int) -> NDArray[np.float64]:
 
 def _running(start: int, steps: NDArray[np.int64]) -> NDArray[np.int64]:
     """The value before each step."""
-    return start + steps.cumsum() - steps
+    return start + np.cumsum(steps) - steps
 
 
 def _signed(word: int, bits: int) -> int:

@@ -40,7 +40,7 @@ class Kinect(Source):
 
     def read(self) -> KinectFrame:
         deadline = time.monotonic() + self._wait_s
-        working = set()
+        working: set[int] = set()
         while (pair := self._pairer.pop()) is None:
             if time.monotonic() > deadline:
                 raise CameraFault(_silence(working))

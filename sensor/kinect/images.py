@@ -42,7 +42,7 @@ class KinectFrame(Frame):
         words, shifts, seen = _coarse_taps(self.calibration)
         raw = self.raw_depth.packets().view(">u2").take(words) >> shifts
         raw &= 2**BITS - 1
-        mm = self.calibration.mm.take(raw)
+        mm: NDArray[np.uint16] = self.calibration.mm.take(raw)
         mm *= seen
         return mm
 

@@ -1,7 +1,7 @@
 """Gives each depth frame the colour frame nearest in time. The two streams share a clock but slide past each other."""
 
 from collections import deque
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from doorward.sensor.kinect.packets import CLOCK_HZ, COLOR, DEPTH, FRAME_TICKS, RawFrame, ticks_between
 
@@ -10,7 +10,8 @@ MAX_APART_TICKS = FRAME_TICKS // 2 + CLOCK_HZ // 1000
 MAX_WAITING = 10  # more than the queued transfers hold, so one stream may be handed over before the other
 
 
-class Pair(NamedTuple):
+@dataclass(frozen=True)
+class Pair:
     index: int
     time_s: float
     depth: RawFrame

@@ -3,13 +3,21 @@
 import os
 import subprocess
 import sys
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from doorward.cli.connect import connect
+from doorward.doors.requests.door import ShowStatus
+from doorward.sensor.frame import ArrayFrame
+from doorward.sensor.recording import Recording, write
 from tests.support import needs
 
 MODELS = ["1414", "1473", "k4w"]
+DOORWARD = Path(sys.executable).with_name("doorward")
 
 
 class VirtualKinect:
@@ -36,6 +44,51 @@ class VirtualKinect:
         command = [*self.prefix(model, **settings), *map(str, command)]
         return subprocess.run(command, cwd=needs.ROOT, capture_output=True, text=True, timeout=120)
 
+    @contextmanager
     def start(self, *command, model="1414", **settings):
         command = [*self.prefix(model, **settings), *map(str, command)]
-        return subprocess.Popen(command, cwd=needs.ROOT, stdout=subprocess.PIPE, text=True)
+        with subprocess.Popen(command, cwd=needs.ROOT, stdout=subprocess.PIPE, text=True) as process:
+            try:
+                yield process
+            finally:
+                process.terminate()  # umockdev-run passes it on
+
+    @contextmanager
+    def door(self, site, model="1414", **settings):
+        """`doorward run --source kinect`, from its first frame on."""
+        with self.start(DOORWARD, "run", "--source", "kinect", "--site", site.path, model=model, **settings) as process:
+            until(lambda: process.poll() is not None or (site.is_running() and health(site).frames))
+            assert process.poll() is None
+            yield process
+
+
+def until(condition, deadline_s=60):
+    end_s = time.monotonic() + deadline_s
+    while not (result := condition()):
+        assert time.monotonic() < end_s, "waited in vain"
+        time.sleep(0.02)
+    return result
+
+
+def health(site):
+    with connect(site.path) as door:
+        return door.call(ShowStatus()).health
+
+
+def pid_inside(process):
+    """The command's own process, which is a child of umockdev-run."""
+    (child,) = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+    return int(child)
+
+
+def empty_office(folder):
+    """A real frame of an empty room, repeated with simulated noise: a level of colour and a step of disparity."""
+    still, rng = Recording(needs.shared("data/recordings/empty-office"))[0], np.random.default_rng(0)
+    frames = []
+    for index in range(8):
+        bgr = still.color() + rng.normal(0, 1, still.color().shape)
+        depth_mm = still.depth().astype(float)
+        depth_mm += rng.normal(0, 0.5, depth_mm.shape) * depth_mm**2 / 348_000
+        frames.append(ArrayFrame(still.camera, index, 0, bgr.clip(0, 255).astype(np.uint8), depth_mm.astype(np.uint16)))
+    write(folder, frames)
+    return folder
