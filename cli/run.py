@@ -1,6 +1,8 @@
 """`doorward run`."""
 
+import gc
 import signal
+import sys
 from contextlib import suppress
 from typing import Annotated
 
@@ -27,7 +29,9 @@ def run(
 
     systemd.start_logging()
     service = make_service(Site(site), models, source, loop=loop)
+    sys.setswitchinterval(0.001)  # or each of the engine's numpy calls waits 5 ms behind a busy handler
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, signal.default_int_handler)
     with suppress(KeyboardInterrupt), service:
+        gc.freeze()  # with many people, a full collection would take several frames' time
         service.stopping.wait()

@@ -12,6 +12,7 @@ from typing import IO, Any, Self
 import tomlkit
 from pydantic import ValidationError
 
+from doorward.daemon.addresses import Addresses
 from doorward.daemon.config import Config
 from doorward.deploy import credentials, layout
 from doorward.errors import DoorwardError, describe
@@ -29,7 +30,14 @@ def default_path() -> Path:
 
 
 def installed_paths() -> list[Path]:
-    return sorted(layout.SITES.glob("*/"))
+    return sorted(path for path in layout.SITES.glob("*") if _is_site(path))
+
+
+def _is_site(path: Path) -> bool:
+    try:
+        return (path / CONFIG_FILE).exists()
+    except PermissionError:  # as an installed site is, to anyone but root
+        return path.stat().st_uid != 0
 
 
 def given_key(folder: Path) -> bytes | None:
@@ -48,14 +56,14 @@ class Site:
         if os.geteuid() == 0 and self.path.stat().st_uid != 0:
             _hand_back_at_exit(self.path)
         try:
-            self.config = _validated(tomllib.loads(file.read_text("utf-8-sig")), str(file))
+            self.config = validated(tomllib.loads(file.read_text("utf-8-sig")), str(file))
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise DoorwardError(f"{file}: {error}") from None
 
     @classmethod
     def create(cls, path: Path | None = None, **settings: Any) -> Self:
         path = path or default_path()
-        config = _validated(settings, "cannot make the site")
+        config = validated(settings, "cannot make the site")
         if (path / CONFIG_FILE).exists():
             raise DoorwardError(f"{path} is already a site. Its settings are in {CONFIG_FILE}.")
         path.mkdir(parents=True, exist_ok=True)
@@ -63,20 +71,29 @@ class Site:
         write_durably(path / CONFIG_FILE, tomlkit.dumps(config.model_dump(exclude_none=True)).encode())
         return cls(path)
 
+    def configure(self, settings: dict[str, Any]) -> None:
+        """Change some settings, and keep the file's comments. The service reads them when it next starts."""
+        file = self.path / CONFIG_FILE
+        document = tomlkit.parse(file.read_text("utf-8-sig"))
+        for name, value in settings.items():
+            if isinstance(value, dict):
+                document.setdefault(name, {}).update(value)
+            else:
+                document[name] = value
+        self.config = validated(document.unwrap(), str(file))
+        write_durably(file, tomlkit.dumps(document).encode())
+
     @property
     def local_events(self) -> str:
-        return self._local(self.config.events, "events.sock")
+        return Addresses(self.path, self.config).local_events
 
     @property
     def local_control(self) -> str:
-        return self._local(self.config.control, "control.sock")
-
-    def _local(self, configured: str | None, name: str) -> str:
-        return configured if configured and configured.startswith("ipc://") else f"ipc://{self.path / name}"
+        return Addresses(self.path, self.config).local_control
 
     def try_lock(self, name: str, mode: int = fcntl.LOCK_EX) -> IO[bytes] | None:
         """Held until the file is closed. "store" is for the one process that may write, "service" for the service."""
-        file = open(self.path / f"{name}.lock", "ab", opener=_open_private)  # noqa: SIM115
+        file = open(self.path / f"{name}.lock", "ab", opener=open_private)  # noqa: SIM115
         try:
             fcntl.flock(file, mode | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -94,7 +111,7 @@ class Site:
 def write_durably(path: Path, data: bytes) -> None:
     """Replace a private file so that a power cut leaves the old content or the new."""
     draft = path.with_name(f".{path.name}.new")
-    with open(draft, "wb", opener=_open_private) as file:
+    with open(draft, "wb", opener=open_private) as file:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
@@ -121,12 +138,12 @@ def _hand_back_at_exit(site: Path) -> None:
     atexit.register(lambda: hand_back(site) if site.exists() else None)
 
 
-def _open_private(path: str, flags: int) -> int:
+def open_private(path: str, flags: int) -> int:
     # Root writes here too, and must not be led elsewhere by a link.
     return os.open(path, flags | os.O_NOFOLLOW, 0o600)
 
 
-def _validated(settings: dict[str, Any], where: str) -> Config:
+def validated(settings: dict[str, Any], where: str) -> Config:
     try:
         return Config.model_validate(settings)
     except ValidationError as error:

@@ -7,15 +7,14 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from typing import IO, Self
 
-import zmq
-
 from doorward.daemon.door import Door
+from doorward.daemon.guided.captures import Captures
 from doorward.daemon.handlers.registry import Context
+from doorward.daemon.housekeeping import Housekeeper
 from doorward.daemon.service import systemd
 from doorward.daemon.service.capture import Capture
-from doorward.daemon.service.control import ControlServer
 from doorward.daemon.service.loop import Loop
-from doorward.daemon.service.publisher import Publisher
+from doorward.daemon.service.sockets import Sockets
 from doorward.daemon.service.writer import Writer
 from doorward.daemon.site import Site
 from doorward.doors.events import Event, Fault, Heartbeat, Unlock
@@ -63,21 +62,20 @@ class Service:
             self.door = Door(self.site)
             self.writer = Writer(self.door, self.source)
             self.loop = Loop(self.door, self.models, self.capture, self.writer, self._decides)
+            self.guided = Captures(self.door, self.models, self.capture, self.loop)
+            stack.callback(self.guided.trainer.stop)
 
-            sockets: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
-            stack.callback(sockets.destroy)
-            self.publisher = Publisher(sockets, self.site)
-            stack.callback(self.publisher.close)
+            self.sockets = Sockets(Context(self.door, service=self))
             self.door.listeners.append(self._send)
-            control = ControlServer(sockets, Context(self.door, service=self))
 
             # The stack unwinds in reverse: the writer stops after everything that gives it work.
+            self._start(stack, "sockets", self.sockets.run, self.sockets.stop)
             self._start(stack, "writer", self.writer.run, self.writer.finish)
             for part in self._parts:
                 stack.enter_context(part(self))
-            self._start(stack, "control", lambda: control.run(self.stopping))
             self._start(stack, "engine", self._run_engine)
             self._start(stack, "capture", self._run_capture)
+            self._start(stack, "housekeeping", Housekeeper(self.door, self.stopping).run)
             self._start(stack, "heartbeat", self._run_heartbeat)
             self._stack = stack.pop_all()
         systemd.notify("READY=1", f"STATUS={self._status()}")
@@ -147,7 +145,7 @@ class Service:
     def _send(self, event: Event) -> None:
         if isinstance(event, Unlock) and self.loop.guide:  # one that was on its way when the capture began
             return
-        self.publisher.send(event)
+        self.sockets.publish(event)
         systemd.journal(event)
 
     def _camera_changed(self, fault: str | None) -> None:

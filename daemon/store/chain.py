@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from doorward.daemon.site import _open_private, write_durably
+from doorward.daemon.site import open_private, write_durably
 
 HEAD_FILE = "audit.head"
 
@@ -54,7 +54,7 @@ class Chain:
 
     def move_head(self, link: Link) -> None:
         """In place, which a full disk allows. It needs no sync: a head that lags behind the log is no fault."""
-        with self._using_file, os.fdopen(_open_private(str(self._file), os.O_WRONLY | os.O_CREAT), "wb") as file:
+        with self._using_file, os.fdopen(open_private(str(self._file), os.O_WRONLY | os.O_CREAT), "wb") as file:
             file.write(self.signed(b"head", link))
 
     def _code(self, purpose: bytes, data: bytes) -> bytes:

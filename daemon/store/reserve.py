@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from doorward.daemon.site import _open_private
+from doorward.daemon.site import open_private
 
 RESERVE_FILE = "reserve"
 SIZE = 8 * 2**20
@@ -18,13 +18,13 @@ class Reserve:
 
     def fill(self) -> None:
         """With as much as there is room for."""
-        with suppress(OSError), open(self._file, "ab", opener=_open_private) as file:
+        with suppress(OSError), open(self._file, "ab", opener=open_private) as file:
             for offset in range(file.tell(), SIZE, STEP):
                 os.posix_fallocate(file.fileno(), offset, STEP)
 
     @contextmanager
     def lent(self) -> Iterator[None]:
-        with suppress(OSError), open(self._file, "wb", opener=_open_private):
+        with suppress(OSError), open(self._file, "wb", opener=open_private):
             pass  # opening it empties it
         try:
             yield

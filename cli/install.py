@@ -1,0 +1,59 @@
+"""`doorward install` and `doorward uninstall`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from doorward.cli.options import ModelsOption
+
+app = typer.Typer()
+
+
+@app.command()
+def install(
+    door: Annotated[str | None, typer.Option(metavar="NAME", help="The door to add or change.")] = None,
+    serial: Annotated[str | None, typer.Option(help="Its camera, on a PC with several.")] = None,
+    source: Annotated[str | None, typer.Option(metavar="kinect|openni|RECORDING", help="Its kind of camera.")] = None,
+    events: Annotated[str | None, typer.Option(metavar="URL", help="For example tcp://0.0.0.0:5556.")] = None,
+    control: Annotated[str | None, typer.Option(metavar="URL", help="For example tcp://0.0.0.0:5557.")] = None,
+    log_only: Annotated[
+        bool | None, typer.Option("--log-only/--no-log-only", help="Decide and log, but unlock nothing.")
+    ] = None,
+    controller: Annotated[
+        str | None, typer.Option(metavar="OPTIONS", help="Also run `doorward door` with these options.")
+    ] = None,
+    credentials: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="The controller's key, when the camera is on another PC."),
+    ] = None,
+    models: ModelsOption = None,
+) -> None:
+    """Install or upgrade doorward as a systemd service, or change an installed door."""
+    from doorward.daemon import installer
+    from doorward.deploy import program, system
+
+    system.require_root()
+    if not program.is_release():
+        program.build(sys.argv[2:])
+    camera = _given(serial=serial, source=source)
+    settings = _given(events=events, control=control, log_only=log_only, camera=camera or None)
+    for unit in installer.install(installer.Wanted(door, settings, controller, credentials), models):
+        print(f"{unit} is running, and will start at boot.")
+    print("For a new door, next: `sudo doorward doctor`, `sudo doorward enroll NAME`, `sudo doorward calibrate`.")
+
+
+@app.command()
+def uninstall() -> None:
+    """Stop and remove the installed doorward. People, policies, logs and settings are kept."""
+    from doorward.daemon import installer
+    from doorward.deploy import system
+
+    system.require_root()
+    kept = installer.uninstall()
+    print("Removed doorward." + (f" Its data is kept in {' and '.join(map(str, kept))}." if kept else ""))
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}

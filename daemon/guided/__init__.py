@@ -1,0 +1,1 @@
+"""Enrolment and calibration at the camera, for any client of the control socket."""

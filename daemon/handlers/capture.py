@@ -1,0 +1,50 @@
+"""Enrolment and calibration at the camera, which only a running service has."""
+
+from doorward.daemon.handlers.registry import Context, handles
+from doorward.doors.requests.capture import (
+    BeginCapture,
+    CancelCapture,
+    CaptureState,
+    FinishCalibration,
+    FinishLook,
+    PollCapture,
+    PollTraining,
+    StartStep,
+    TrainingState,
+)
+from doorward.policy.person import Template
+
+
+@handles(BeginCapture)
+def begin_capture(context: Context, request: BeginCapture) -> CaptureState:
+    return context.running.guided.begin(request.purpose, request.add)
+
+
+@handles(StartStep)
+def start_step(context: Context, request: StartStep) -> CaptureState:
+    return context.running.guided.start_step(request.capture, request.step)
+
+
+@handles(PollCapture)
+def poll_capture(context: Context, request: PollCapture) -> CaptureState:
+    return context.running.guided.poll(request.capture)
+
+
+@handles(CancelCapture)
+def cancel_capture(context: Context, request: CancelCapture) -> None:
+    context.running.guided.cancel(request.capture)
+
+
+@handles(FinishLook)
+def finish_look(context: Context, request: FinishLook) -> Template:
+    return context.running.guided.finish_look(request.capture)
+
+
+@handles(FinishCalibration)
+def finish_calibration(context: Context, request: FinishCalibration) -> TrainingState:
+    return context.running.guided.finish_calibration(request.capture, request.person, context.by)
+
+
+@handles(PollTraining)
+def poll_training(context: Context, request: PollTraining) -> TrainingState:
+    return context.running.guided.trainer.state(request.capture)

@@ -1,0 +1,50 @@
+#!/bin/sh
+# Installs or upgrades doorward from this checkout. Takes the options of `doorward install`.
+#
+# It builds a new environment beside the one in use and hands over to that, so a failed build changes nothing.
+# DOORWARD_FROM names another source for pip, and PYTHON another interpreter (outside /home and /root).
+set -eu
+umask 022
+source=${DOORWARD_FROM:-$(dirname "$(dirname "$(realpath "$0")")")}
+python=${PYTHON:-/usr/bin/python3}
+packages="gcc pkg-config libsystemd-dev python3-dev python3-venv"
+
+fail() {
+    echo "doorward: $*" >&2
+    exit 1
+}
+
+can_build() {
+    command -v gcc && pkg-config --exists libsystemd &&
+        "$python" -c 'import ensurepip, sysconfig; open(sysconfig.get_path("include") + "/Python.h")'
+} >/dev/null 2>&1
+
+[ "$(id -u)" = 0 ] || fail "installing needs root. Run it with sudo."
+[ -d /run/systemd/system ] || fail "this machine does not run systemd. Start the door with \`doorward run\` instead."
+if ! can_build; then
+    command -v apt-get >/dev/null || fail "building systemd-python needs this system's equivalents of: $packages"
+    apt-get update -qq
+    # shellcheck disable=SC2086
+    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $packages
+fi
+"$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' || fail "$python is older than 3.11. Set PYTHON."
+
+mkdir -p /opt/doorward/releases
+exec 9</opt/doorward/releases
+flock --nonblock 9 || fail "another installation is in progress."
+release=$(mktemp -d "/opt/doorward/releases/$(date +%Y%m%d)-XXXX")
+chmod 755 "$release"
+trap '[ "$release" -ef /opt/doorward/current ] || rm -rf "$release"' EXIT
+trap 'exit 130' HUP INT TERM
+
+echo "Building $release from $source. This takes a few minutes."
+pins=/dev/null
+[ ! -f "$source/constraints.txt" ] || pins=$source/constraints.txt
+case $source in
+    *://*) requirement="doorward[all,systemd] @ $source" ;;
+    *) requirement="${source}[all,systemd]" ;;
+esac
+"$python" -m venv "$release"
+"$release/bin/pip" install --quiet --disable-pip-version-check --constraint "$pins" "$requirement" ||
+    fail "the build failed, and nothing was changed. pip's message is above."
+"$release/bin/doorward" install "$@"
