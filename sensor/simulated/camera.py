@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from doorward.sensor.frame import ArrayFrame, Camera, Light, Source
-from doorward.sensor.simulated.head import LEFT_MM, TOP_MM, Plane
+from doorward.sensor.simulated.head import EYE_MM, LEFT_MM, TOP_MM, Plane
 from doorward.sensor.simulated.subjects import Subject
 
 CAMERA = Camera(sensor="simulated", width=640, height=480, fx=525, fy=525, cx=320, cy=240, fps=30)
@@ -19,16 +19,17 @@ WALL_MM = 2600
 _SIZE = (CAMERA.width, CAMERA.height)
 _DISPARITY_MM = 348_000  # a Kinect reads whole numbers of this over the distance: steps of 2.9 mm at a metre
 _EYES_ABOVE_MM = 60
+_EYES_BEHIND_MM = 35
 
 
 def frame(
     subject: Subject | None, index: int = 0, distance_mm: float = DISTANCE_MM, right_mm: float = 0, seed: int = 0
 ) -> ArrayFrame:
-    """The subject, or the empty scene. Its sway and the sensor's noise are fixed by `index` and `seed`."""
+    """The subject, or the empty scene. Distance is to the nose. `index` and `seed` fix the sway and the noise."""
     rng = np.random.default_rng([seed, index])
     bgr, depth_mm = _wall().copy(), np.full(_SIZE[::-1], WALL_MM, np.float32)
     if subject:
-        zoom = CAMERA.fx / (distance_mm + 35)  # the eyes lie behind the nose
+        zoom = _pixels_per_mm(distance_mm)
         corner_mm = np.array([LEFT_MM + right_mm, TOP_MM - _EYES_ABOVE_MM]) + rng.normal(0, 0.7, 2)
         place = np.column_stack([zoom * np.eye(2), zoom * corner_mm + (CAMERA.cx, CAMERA.cy)])
         covered = cv2.warpAffine(subject.outline.view(np.uint8), place, _SIZE, flags=cv2.INTER_NEAREST)
@@ -52,6 +53,13 @@ def frames(
     return (frame(subject, index, distance_mm, seed=seed) for index in range(count))
 
 
+def eyes(distance_mm: float = DISTANCE_MM) -> tuple[float, float, float, float]:
+    """Where `frame` puts the eyes, but for the sway: x and y of the one on the image's left, then of the other."""
+    zoom = _pixels_per_mm(distance_mm)
+    y = CAMERA.cy - zoom * _EYES_ABOVE_MM
+    return CAMERA.cx - zoom * EYE_MM, y, CAMERA.cx + zoom * EYE_MM, y
+
+
 class SimulatedCamera(Source):
     """Endless frames at a Kinect's pace. Any thread may change `subject` and `distance_mm`, and read `light`."""
 
@@ -73,6 +81,10 @@ class SimulatedCamera(Source):
 
     def show(self, light: Light) -> None:
         self.light = light
+
+
+def _pixels_per_mm(distance_mm: float) -> float:
+    return CAMERA.fx / (distance_mm + _EYES_BEHIND_MM)
 
 
 @cache

@@ -35,10 +35,11 @@ class ModelFile:
         raise DoorwardError(f"{path} {cause}. Copy it there from {self.repository} on the Hugging Face hub.")
 
     def download(self, scratch: Path) -> Path:
-        from huggingface_hub import hf_hub_download
+        from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
         advice = f"Put {DETECTOR.name} and {EMBEDDER.name} in a folder, and name it with --models or DOORWARD_MODELS."
         try:
+            get_hf_file_metadata(hf_hub_url(self.repository, self.name))  # fails at once; a download retries for long
             path = Path(hf_hub_download(self.repository, self.name, cache_dir=scratch)).resolve()
         except Exception as error:  # the hub's client lets through the errors of whichever transport it uses
             cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")

@@ -1,0 +1,1 @@
+"""The demo: a real door with a simulated camera."""
