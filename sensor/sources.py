@@ -1,12 +1,22 @@
 """Opens a source by the name that users give it. A driver is imported only when it is asked for."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from doorward.sensor import threedmad
 from doorward.sensor.frame import Source
 from doorward.sensor.recording import Player, Recording
 
 
-def open_recording(path: Path) -> Recording:
+if TYPE_CHECKING:
+    from doorward.sensor.threedmad.video import Video
+
+
+def open_recording(path: Path) -> "Recording | Video":
+    if threedmad.is_video(path):
+        from doorward.sensor.threedmad.video import Video
+
+        return Video(path)
     return Recording(path)
 
 
