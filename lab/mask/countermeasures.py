@@ -13,10 +13,10 @@ from doorward.lab.mask.classifiers import CLASSIFIERS
 from doorward.lab.mask.features import Features
 from doorward.lab.mask.splits import Scorer, Split
 from doorward.policy import rates
-from doorward.vision import lbp
+from doorward.vision import lbp, texture
 from doorward.vision.lda import Floats
-from doorward.vision.texture import CHANNELS
 
+CHANNELS = "color", "depth"
 PAPER_VARIANTS = "lbp", "tlbp", "dlbp", "mlbp"
 
 
@@ -29,11 +29,11 @@ class Configuration(NamedTuple):
 
     def vectors(self, features: Sequence[Features]) -> Floats:
         """A row for each video."""
-        if self.preprocessing == "door":
-            both = np.array([each.door for each in features])
-        else:
-            both = np.array([getattr(each, self.layout)[list(lbp.VARIANTS).index(self.variant)] for each in features])
-        return both if self == FUSED else both[:, CHANNELS.index(self.channel)]
+        if self.preprocessing == "paper":
+            place = list(lbp.VARIANTS).index(self.variant), CHANNELS.index(self.channel)
+            return np.array([getattr(each, self.layout)[place] for each in features])
+        histograms = np.array([each.door for each in features])
+        return histograms if self == FUSED else histograms[:, texture.CHANNELS[self.channel]].reshape(len(features), -1)
 
 
 COLOR, DEPTH = (Configuration("paper", channel) for channel in CHANNELS)

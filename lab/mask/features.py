@@ -11,7 +11,7 @@ from doorward.lab.mask.clips import Clip
 from doorward.sensor import threedmad
 from doorward.sensor.frame import Frame
 from doorward.sensor.recording import Recording
-from doorward.vision import eyenorm, lbp
+from doorward.vision import eyenorm, lbp, texture
 from doorward.vision.lda import Floats
 from doorward.vision.models import Models
 
@@ -19,17 +19,18 @@ if TYPE_CHECKING:
     from doorward.sensor.threedmad.video import Video
 
 SAMPLED = 10  # frames of a video, evenly spread, for recognition and for the door's rows
+_DOOR_ROWS = max(rows.stop for rows in texture.CHANNELS.values())
 
 
 class Features(NamedTuple):
-    """Histograms are means over the frames, colour then depth. They are NaN where no frame had a face."""
+    """Histograms are means over the frames. They are NaN where no frame had a face."""
 
     image: Floats
-    """The authors' per-image histograms: (variants, 2, 59)."""
+    """The authors' per-image histograms: (variants, 2, 59), colour then depth."""
     blocks: Floats
     """Their block histograms: (variants, 2, 531)."""
     door: Floats
-    """The door's, from its own landmarks and from millimetres on the colour grid: (2, 531)."""
+    """The door's, from its own landmarks and from millimetres on the colour grid: see `texture.histograms`."""
     embeddings: NDArray[np.float32]
     """SFace's, of the sampled frames in which the door found a face."""
     sampled: Floats
@@ -67,7 +68,7 @@ def extract(models: Models, clip: Clip) -> Features:
                 embeddings.append(models.embed(seen.aligned()))
     stack = np.array(crops, np.uint8).reshape(-1, 2, eyenorm.SIZE, eyenorm.SIZE)
     image, blocks = (np.array([_mean(lbp.histogram(stack, name, n)) for name in lbp.VARIANTS]) for n in (1, 3))
-    door_mean = _mean(np.reshape(door, (-1, *blocks.shape[1:])))
+    door_mean = _mean(np.reshape(door, (-1, _DOOR_ROWS, blocks.shape[2])))
     return Features(image, blocks, door_mean, np.array(embeddings, np.float32), np.array(sampled), missed)
 
 

@@ -7,10 +7,9 @@ from matplotlib.axes import Axes
 
 from doorward.lab import plots
 from doorward.lab.mask.classifiers import CLASSIFIERS
-from doorward.lab.mask.countermeasures import PUBLISHED_HTER
+from doorward.lab.mask.countermeasures import CHANNELS, PUBLISHED_HTER
 from doorward.lab.mask.report import heading
 from doorward.lab.mask.study import Results
-from doorward.vision.texture import CHANNELS
 
 
 def write(results: Results, folder: Path) -> None:

@@ -15,7 +15,7 @@ from doorward.sensor.threedmad import shelf
 WIDTH, HEIGHT = 640, 480
 INVALID = 2047
 MAX_MM = 10_000
-_SUBPIXELS = 256
+SUBPIXELS = 256
 _DEPTH_FOCAL_PX = 575.8  # of a typical unit, for a calibration without its zero plane
 _EYE_WINDOWS = (40, 40), (50, 30)  # rows above and columns right of the right eye, then of the left
 
@@ -36,7 +36,7 @@ class Registration:
     @property
     def color_focal_px(self) -> float:
         """The tables stretch the depth image by the ratio of the two focal lengths."""
-        return self.depth_focal_px * float(np.median(np.diff(self.columns[HEIGHT // 2]))) / _SUBPIXELS
+        return self.depth_focal_px * float(np.median(np.diff(self.columns[HEIGHT // 2]))) / SUBPIXELS
 
     def depth_mm(self, raw: NDArray[np.uint16]) -> NDArray[np.uint16]:
         """Raw disparity as millimetres on the colour grid. Where two points meet, the nearer hides the other."""
@@ -67,7 +67,7 @@ class Registration:
         return np.array([(at % WIDTH, at // WIDTH) for at in closest], float).ravel()
 
     def _to_color(self, mm: NDArray[Any], window: tuple[slice, slice]) -> tuple[Ints, Ints]:
-        return (self.columns[window] + self.parallax.take(mm, mode="clip")) // _SUBPIXELS, self.rows[window]
+        return (self.columns[window] + self.parallax.take(mm, mode="clip")) // SUBPIXELS, self.rows[window]
 
     def _filled_mm(self, raw: NDArray[np.uint16], rows: slice, columns: slice) -> NDArray[np.uint16]:
         """That window in millimetres, each hole taking the floored mean of the readings in its 5x5 surround."""
