@@ -1,20 +1,26 @@
-"""Reaching a door's handlers from a command."""
+"""Reaching a door from a command."""
 
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from doorward.daemon.site import Site
 from doorward.doors.client import Client
+from doorward.doors.credentials import Credentials
 from doorward.doors.requests.base import Control
+
+
+def access(site_path: Path | None, credentials: Path | None = None) -> Credentials:
+    """The key file if there is one, and otherwise the site's local sockets."""
+    return Credentials.of(credentials) if credentials else _local(Site(site_path))
 
 
 @contextmanager
 def connect(site_path: Path | None, credentials: Path | None = None) -> Iterator[Control]:
-    """Through the control socket if the service runs, and otherwise directly, under the site's lock."""
-    site = Site(site_path)
-    while not site.is_running():
+    """Through the control socket if the service runs or a key is given; otherwise directly, under the site's lock."""
+    site = None if credentials else Site(site_path)
+    while site and not site.is_running():
         if lock := site.try_lock("store"):
             from doorward.daemon.door import Door
             from doorward.daemon.handlers.registry import Context
@@ -23,5 +29,9 @@ def connect(site_path: Path | None, credentials: Path | None = None) -> Iterator
                 yield Context(Door(site))
             return
         time.sleep(0.05)  # another command has it
-    with closing(Client(site.local_control)) as client:
+    with Client(_local(site) if site else access(None, credentials)) as client:
         yield client
+
+
+def _local(site: Site) -> Credentials:
+    return Credentials(events=site.local_events, control=site.local_control)

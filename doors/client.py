@@ -1,11 +1,14 @@
 """Sending requests to a running door."""
 
-import json
+import threading
 import uuid
+from typing import Any, Self
 
 import zmq
+from pydantic_core import from_json, to_json
 
-from doorward.doors.requests.base import Refused, Reply, Request, reply_adapter
+from doorward.doors.credentials import Credentials, Source, connect
+from doorward.doors.requests.base import MAX_REQUEST_BYTES, Refused, Reply, Request, reply_adapter
 from doorward.errors import DoorwardError
 
 
@@ -14,27 +17,87 @@ class Unreachable(DoorwardError):
 
 
 class Client:
-    def __init__(self, control_url: str, timeout_s: float = 10) -> None:
-        self._url = control_url
-        self._socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
-        self._socket.setsockopt(zmq.IMMEDIATE, 1)  # a request must not wait in a queue for a door that comes back later
-        self._socket.setsockopt(zmq.LINGER, 0)
-        for option in zmq.SNDTIMEO, zmq.RCVTIMEO:
-            self._socket.setsockopt(option, int(timeout_s * 1000))
-        self._socket.connect(control_url)
+    """Connects when first used, and again after any failure. Threads may share one, and take turns."""
+
+    def __init__(self, credentials: Source, timeout_s: float = 10) -> None:
+        self.credentials = Credentials.of(credentials)
+        self._timeout_ms = int(timeout_s * 1000)
+        self._turn = threading.RLock()
+        self._line: _Line | None = None
 
     def call(self, request: Request[Reply]) -> Reply:
-        request_id = uuid.uuid4().hex
-        try:
-            self._socket.send_json({"id": request_id, "op": request.op, "args": request.model_dump(mode="json")})
-            while (answer := json.loads(self._socket.recv()))["id"] != request_id:
-                pass
-        except zmq.Again:
-            raise Unreachable(f"no answer from the door at {self._url}") from None
+        message = to_json({"id": uuid.uuid4().hex, "op": request.op, "args": request.model_dump(mode="json")})
+        if len(message) > MAX_REQUEST_BYTES:
+            raise Refused(f"{request.op} has {len(message):,} bytes; the limit is {MAX_REQUEST_BYTES:,}", "invalid")
+        with self._turn:
+            line = self._connected()
+            try:
+                answer = line.exchange(message, self._timeout_ms)
+            except BaseException:
+                self.close()  # or a late reply would be taken for the next request's
+                raise
         if not answer["ok"]:
-            raise Refused(**answer["error"])
-        reply: Reply = reply_adapter(type(request)).validate_json(json.dumps(answer["result"]))
+            raise Refused(answer["error"]["message"], answer["error"]["code"])
+        # A newer door may add fields.
+        reply: Reply = reply_adapter(type(request)).validate_json(to_json(answer["result"]), extra="ignore")
         return reply
 
+    def connect(self) -> None:
+        """Wait until the door is there. `call` does this by itself."""
+        with self._turn:
+            self._connected()
+
     def close(self) -> None:
+        with self._turn:
+            if self._line:
+                self._line.close()
+            self._line = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _connected(self) -> "_Line":
+        self._line = self._line or _Line(self.credentials)
+        try:
+            self._line.wait(self._timeout_ms)
+        except DoorwardError:
+            self.close()  # ZeroMQ never tries again once its key has been refused
+            raise
+        return self._line
+
+
+class _Line:
+    """One socket, and a watch on its connection."""
+
+    def __init__(self, credentials: Credentials) -> None:
+        self._url = credentials.control
+        self._socket = credentials.prepare(zmq.DEALER)
+        self._socket.immediate = True  # a request must not wait in a queue for a door that comes back later
+        self._refusals = self._socket.get_monitor_socket(zmq.EVENT_HANDSHAKE_FAILED_AUTH)
+        connect(self._socket, self._url)
+
+    def wait(self, timeout_ms: int) -> None:
+        poller = zmq.Poller()
+        poller.register(self._socket, zmq.POLLOUT)
+        poller.register(self._refusals, zmq.POLLIN)
+        ready = dict(poller.poll(timeout_ms))
+        if self._refusals in ready:
+            raise Refused(f"the door at {self._url} refused this key: it is unknown or revoked", "unauthorised")
+        if not ready:
+            raise Unreachable(f"no door at {self._url}: its service is stopped, out of reach, or has another key")
+
+    def exchange(self, message: bytes, timeout_ms: int) -> Any:
+        try:
+            self._socket.send(message, zmq.NOBLOCK)
+            self._socket.rcvtimeo = timeout_ms
+            return from_json(self._socket.recv())
+        except zmq.Again:
+            raise Unreachable(f"no answer from the door at {self._url}; the request may or may not be done") from None
+
+    def close(self) -> None:
+        self._socket.disable_monitor()
+        self._refusals.close()
         self._socket.close()

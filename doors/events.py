@@ -7,12 +7,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, Field, TypeAdapter
 
+from doorward.doors.clock import Moment
 from doorward.policy.decision import Scores, Thresholds
 from doorward.policy.model import Model
 from doorward.policy.reasons import Reason, Skip
 
 
-class Event(Model, extra="ignore", serialize_by_alias=True):
+class Event(Model, extra="ignore", serialize_by_alias=True, json_schema_serialization_defaults_required=True):
     """Readers ignore fields that they do not know, so that fields can be added within a schema version."""
 
     type: str
@@ -20,6 +21,9 @@ class Event(Model, extra="ignore", serialize_by_alias=True):
     id: str = Field(default_factory=lambda: uuid.uuid4().hex)
     seq: int = 0
     """The place in the door's log. An event that is not logged carries that of the last one that was."""
+    logged: bool = True
+    replayed: bool = False
+    """Whether it was caught up from the log, and so is not news."""
     time: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
     door: str
 
@@ -47,15 +51,29 @@ class Decision(AboutPerson):
     thresholds: Thresholds | None = None
     policy_version: int | None
     models: str
+    shape_skipped: Literal["no_shape", "other_sensor"] | None = None
+    """Why the 3D shape was not compared."""
+
+
+class Outcome(Event):
+    """All that a display learns of a decision: not who it was, nor which check failed."""
+
+    type: Literal["outcome"] = "outcome"
+    outcome: Literal["grant", "deny"]
 
 
 class Unlock(Event):
+    """Opens one door, once, until `expires`. It is never logged, so catching up cannot bring one."""
+
     type: Literal["unlock"] = "unlock"
     cause: str
     """The id of the logged event that allows it."""
     live: bool
     """False when the frames came from a recording or a simulation."""
     hold_s: float
+    card: str | None = None
+    expires: Moment | None = None
+    """Set as it is published."""
 
 
 class Hint(Event):
@@ -119,7 +137,8 @@ class Heartbeat(Event):
 
 
 AnyEvent = Annotated[
-    Decision | Unlock | Hint | Fault | Alarm | PolicyChanged | Changed | Heartbeat, Field(discriminator="type")
+    Decision | Outcome | Unlock | Hint | Fault | Alarm | PolicyChanged | Changed | Heartbeat,
+    Field(discriminator="type"),
 ]
 
 
@@ -130,3 +149,8 @@ def _adapter() -> TypeAdapter[AnyEvent]:
 
 def parse(text: str | bytes) -> AnyEvent:
     return _adapter().validate_json(text)
+
+
+def json_schema() -> dict[str, Any]:
+    header = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "doorward events"}
+    return header | _adapter().json_schema(mode="serialization")

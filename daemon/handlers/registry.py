@@ -30,9 +30,12 @@ class Context:
             raise Refused("the door's service is not running. Start it with `doorward run`.", "not_running")
         return self.service
 
+    def check_role(self, kind: type[Request[Any]]) -> None:
+        if self.role not in kind.roles:
+            raise Refused(f"a key with the role {self.role} may not use {kind.op}", "forbidden")
+
     def call(self, request: Request[Reply]) -> Reply:
-        if self.role not in request.roles:
-            raise Refused(f"a key with the role {self.role} may not use {request.op}", "forbidden")
+        self.check_role(type(request))
         reply: Reply = _registry()[request.op][1](self, request)
         return reply
 

@@ -11,6 +11,8 @@ from doorward.policy.model import Model
 Role = Literal["door", "display", "observer", "admin"]
 Reply = TypeVar("Reply")
 
+MAX_REQUEST_BYTES = 8 << 20
+
 
 class Request(Model, Generic[Reply]):
     """Its fields travel as `args`. `roles` says whose keys may send it."""

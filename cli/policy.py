@@ -1,0 +1,138 @@
+"""`doorward policy`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from pydantic import ValidationError
+from pydantic_core import to_json
+
+from doorward.cli.connect import connect
+from doorward.cli.options import CredentialsOption, JsonOption, SiteOption
+from doorward.daemon.site import write_durably
+from doorward.doors.policy_text import describe_change, describe_state, describe_version, parse_settings
+from doorward.doors.requests.base import MAX_REQUEST_BYTES
+from doorward.doors.requests.door import ShowStatus
+from doorward.doors.requests.policy import (
+    ChangePolicy,
+    ExportPolicy,
+    InstallPolicy,
+    PolicyHistory,
+    RollBack,
+    SetThresholds,
+    ShowPolicy,
+)
+from doorward.errors import DoorwardError, describe
+from doorward.policy.thresholds import Policy
+
+app = typer.Typer()
+policy = typer.Typer(no_args_is_help=True, help="Show and change the thresholds.")
+app.add_typer(policy, name="policy")
+
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would follow, and change nothing.")]
+IfVersion = Annotated[
+    int | None, typer.Option(min=0, max=1 << 60, metavar="N", help="Refuse unless this version is still in force.")
+]
+
+
+@policy.command()
+def show(as_json: JsonOption = False, site: SiteOption = None, credentials: CredentialsOption = None) -> None:
+    """Show the thresholds in force."""
+    with connect(site, credentials) as door:
+        state = door.call(ShowPolicy())
+    print(state.model_dump_json(indent=2) if as_json else describe_state(state))
+
+
+@policy.command("set")
+def set_thresholds(
+    settings: Annotated[list[str], typer.Argument(metavar="KEY=VALUE...")],
+    dry_run: DryRun = False,
+    if_version: IfVersion = None,
+    as_json: JsonOption = False,
+    site: SiteOption = None,
+    credentials: CredentialsOption = None,
+) -> None:
+    """Change match_threshold, spoof_threshold, relief_threshold or shape_threshold.
+
+    A value is a number, where higher is stricter, or a point on the development scores: eer, far:0.1% or attack:1%.
+    """
+    values = parse_settings(settings)
+    _change(
+        lambda v: SetThresholds(expected_version=v, dry_run=dry_run, **values), if_version, as_json, site, credentials
+    )
+
+
+@policy.command()
+def history(
+    limit: Annotated[int, typer.Option(min=1, max=10_000, help="How many of the newest versions.")] = 100,
+    as_json: JsonOption = False,
+    site: SiteOption = None,
+    credentials: CredentialsOption = None,
+) -> None:
+    """List the versions, newest first, with who made each."""
+    with connect(site, credentials) as door:
+        versions = door.call(PolicyHistory(limit=limit))
+    lines = "\n".join(map(describe_version, versions)) or "There is no policy yet. Run `doorward calibrate`."
+    print(to_json(versions).decode() if as_json else lines)
+
+
+@policy.command()
+def rollback(
+    version: Annotated[int | None, typer.Argument(min=1, max=1 << 60, help="By default, the one before.")] = None,
+    dry_run: DryRun = False,
+    if_version: IfVersion = None,
+    as_json: JsonOption = False,
+    site: SiteOption = None,
+    credentials: CredentialsOption = None,
+) -> None:
+    """Put an earlier version back in force."""
+    _change(lambda v: RollBack(expected_version=v, dry_run=dry_run, to=version), if_version, as_json, site, credentials)
+
+
+@policy.command()
+def export(file: Path, site: SiteOption = None, credentials: CredentialsOption = None) -> None:
+    """Save the policy as JSON, to install at another door."""
+    with connect(site, credentials) as door:
+        exported = door.call(ExportPolicy())
+    write_durably(file, exported.model_dump_json().encode())
+    print(f"Wrote policy {exported.version} to {file}.")
+
+
+@policy.command()
+def install(
+    file: Path,
+    dry_run: DryRun = False,
+    if_version: IfVersion = None,
+    as_json: JsonOption = False,
+    site: SiteOption = None,
+    credentials: CredentialsOption = None,
+) -> None:
+    """Put in force a policy that was exported at another door."""
+    read = _read(file)
+    _change(
+        lambda v: InstallPolicy(expected_version=v, dry_run=dry_run, policy=read),
+        if_version,
+        as_json,
+        site,
+        credentials,
+    )
+
+
+def _read(file: Path) -> Policy:
+    if file.stat().st_size > 4 * MAX_REQUEST_BYTES:
+        raise DoorwardError(f"{file} is too large to be a policy")
+    try:
+        return Policy.model_validate_json(file.read_text("utf-8-sig", errors="replace"))
+    except ValidationError as error:
+        raise DoorwardError(f"{file} is not a file from `doorward policy export`: {describe(error)}") from None
+
+
+def _change(
+    request: Callable[[int], ChangePolicy], version: int | None, as_json: bool, site: Path | None, key: Path | None
+) -> None:
+    with connect(site, key) as door:
+        if version is None:
+            version = door.call(ShowStatus()).policy_version or 0
+        change = door.call(request(version))
+    print(change.model_dump_json(indent=2) if as_json else describe_change(change))

@@ -1,0 +1,34 @@
+"""`doorward watch`."""
+
+import signal
+import sys
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from doorward.cli.connect import access
+from doorward.cli.options import CredentialsOption, JsonOption, SiteOption
+from doorward.doors import Notice, Subscriber
+from doorward.doors.wording import describe_event
+
+app = typer.Typer()
+
+
+@app.command()
+def watch(
+    after: Annotated[
+        int | None, typer.Option(min=0, max=1 << 62, metavar="SEQ", help="First catch up on the log after this event.")
+    ] = None,
+    as_json: JsonOption = False,
+    site: SiteOption = None,
+    credentials: CredentialsOption = None,
+) -> None:
+    """Print the door's events as they happen."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), Subscriber(access(site, credentials), after) as events:
+        for event in events:
+            if isinstance(event, Notice):
+                print(event.message, file=sys.stderr)
+            elif line := event.model_dump_json() if as_json else describe_event(event):
+                print(line, flush=True)

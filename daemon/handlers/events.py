@@ -1,0 +1,30 @@
+"""Catching up from the log."""
+
+from doorward.daemon.handlers.registry import Context, handles
+from doorward.daemon.keyring import HEARS
+from doorward.doors.requests.events import Backlog, CatchUp
+
+PAGE = 200
+
+
+@handles(CatchUp)
+def catch_up(context: Context, request: CatchUp) -> Backlog:
+    door, sockets = context.door, context.running.sockets
+    last = door.store.log.last_seq()
+    after, gap = last if request.after is None else request.after, None
+    if after > last:
+        gap = f"The log ends at event {last}, before {after}: the door was restored from a backup, or replaced."
+        after = sockets.seq_at_start
+    page = door.store.log.after(after, PAGE) if request.after is not None else []
+    first = page[0].seq if page else last + 1
+    if first > after + 1:
+        gap = f"Events {after + 1} to {first - 1} are no longer in the log."
+    heard = [event for event in page if event.type in HEARS[context.role] and event.door == door.name]
+    return Backlog(
+        events=tuple(door.named(event).model_copy(update={"replayed": True}) for event in heard),
+        through=page[-1].seq if page else last,
+        more=len(page) == PAGE,
+        gap=gap,
+        uptime_s=sockets.clock.read().uptime_s,
+        seq_at_start=sockets.seq_at_start,
+    )

@@ -1,0 +1,160 @@
+"""The one way that a policy comes into force, and the account that is given of it."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Literal, get_args
+
+import numpy as np
+
+from doorward.daemon.door import Door
+from doorward.daemon.engine import spoof
+from doorward.doors.events import Decision, PolicyChanged
+from doorward.doors.requests.audit import LogFilter
+from doorward.doors.requests.base import Refused
+from doorward.doors.requests.policy import Check, LastWeek, Move, PolicyChange, PolicyState, Rates
+from doorward.policy import rates
+from doorward.policy.calibration import Calibration
+from doorward.policy.decision import Thresholds
+from doorward.policy.thresholds import Policy, floors
+from doorward.policy.tuning import second_thoughts
+from doorward.vision.models import SPACE
+from doorward.vision.texture import CHANNELS
+
+CHECKS: tuple[Check, ...] = get_args(Check)
+HIGHEST: dict[Check, float] = {"relief": 2, "spoof": 1, "match": 1, "shape": 1}
+HISTOGRAMS = max(rows.stop for rows in CHANNELS.values()), 531
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """`calibrated_in` is the version that this calibration is already stored with, or 0."""
+
+    calibration: Calibration
+    thresholds: Thresholds
+    note: str
+    calibrated_in: int = 0
+    restores: int | None = None
+
+
+def check_value(door: Door, check: Check, value: float) -> None:
+    """For a threshold that somebody chose. One that came from scores is raised to its floor instead."""
+    floor = getattr(floors(door.searched), check)
+    if floor is not None and value < floor:
+        why = f", which keeps strangers out with {door.searched} enrolled" if check == "match" else ""
+        raise Refused(f"{check}_threshold {value:g} is below its floor of {floor:.4f}{why}", "below_floor")
+    if value > HIGHEST[check]:
+        raise Refused(f"{check}_threshold is at most {HIGHEST[check]:g}, not {value:g}: it is no percentage", "invalid")
+
+
+def check_calibration(calibration: Calibration) -> None:
+    if calibration.space != SPACE:
+        raise Refused("this policy was calibrated with other face models. Run `doorward calibrate`.", "invalid")
+    try:
+        spoof.score(calibration.discriminants, np.zeros(HISTOGRAMS))  # or the engine would fail on the next face
+    except ValueError:
+        raise Refused("this policy is damaged: a discriminant has the wrong number of weights", "invalid") from None
+
+
+def apply(door: Door, by: str, proposal: Proposal, expected: int | None, dry_run: bool = False) -> PolicyChange:
+    """On disk and in force when it returns. With `expected` None, it replaces whatever version is there."""
+    with door.change() as change:
+        old, current = door.policy, door.policy_version or 0
+        check_version(door, expected)
+        new = Policy(version=current + 1, calibration=proposal.calibration, thresholds=proposal.thresholds)
+        before, after = old.in_force(door.searched) if old else None, new.in_force(door.searched)
+        moved = [check for check in CHECKS if before and getattr(before, check) != getattr(after, check)]
+        if not dry_run:
+            note = "; ".join([proposal.note, *(f"{check} {_direction(before, after, check)}" for check in moved)])
+            door.store.policies.add(new, by, note, proposal.calibrated_in, proposal.restores)
+            change.policy = new
+            change.log(PolicyChanged(door=door.name, by=by, version=new.version, thresholds=after, note=note))
+    return PolicyChange(
+        policy=state(door, new),
+        applied=not dry_run,
+        moves=tuple(_move(old, before, new, after, check) for check in CHECKS),
+        remarks=tuple(_remarks(old, new, after)),
+        last_week=_last_week(door, after) if dry_run and old and old.calibration == new.calibration else None,
+    )
+
+
+def check_version(door: Door, expected: int | None) -> None:
+    current = door.policy_version or 0
+    if expected not in (None, current):
+        raise Refused(f"the policy is now version {current}, not {expected}. Read it again first.", "conflict")
+
+
+def state(door: Door, policy: Policy) -> PolicyState:
+    in_force = policy.in_force(door.searched)
+    return PolicyState(
+        version=policy.version,
+        match_threshold=in_force.match,
+        spoof_threshold=in_force.spoof,
+        relief_threshold=in_force.relief,
+        shape_threshold=in_force.shape,
+        asked=policy.thresholds,
+        eer_thresholds=policy.calibration.eer_thresholds,
+        floors=floors(door.searched),
+        people=door.searched,
+        sensor=policy.calibration.sensor,
+        notes=policy.calibration.notes,
+    )
+
+
+def _direction(
+    before: Thresholds | None, after: Thresholds, check: Check
+) -> Literal["stricter", "looser", "unchanged"]:
+    old, new = getattr(before, check, None), getattr(after, check)
+    if old == new:
+        return "unchanged"
+    return "stricter" if old is None or (new is not None and new > old) else "looser"
+
+
+def _move(old: Policy | None, before: Thresholds | None, new: Policy, after: Thresholds, check: Check) -> Move:
+    return Move(
+        check=check,
+        before=getattr(before, check, None),
+        after=getattr(after, check),
+        direction=_direction(before, after, check),
+        rates_before=_rates(old.calibration, check, getattr(before, check)) if old else None,
+        rates_after=_rates(new.calibration, check, getattr(after, check)),
+    )
+
+
+def _rates(calibration: Calibration, check: Check, threshold: float | None) -> Rates | None:
+    scores = calibration.scores.get(check)
+    if scores is None or threshold is None:
+        return None
+    return Rates(
+        refused=rates.frr(scores.genuine, threshold) if scores.genuine else None,
+        accepted={
+            kind: rates.far(attack.scores, threshold) for kind, attack in scores.attacks.items() if attack.scores
+        },
+        derived=tuple(kind for kind, attack in scores.attacks.items() if attack.derived),
+    )
+
+
+def _remarks(old: Policy | None, new: Policy, in_force: Thresholds) -> list[str]:
+    remarks = []
+    for check in CHECKS:
+        asked, held = getattr(new.thresholds, check), getattr(in_force, check)
+        if asked != held and not (old and getattr(old.thresholds, check) == asked):
+            remarks.append(f"{check}_threshold would be {asked:.3f}, so its floor of {held:.3f} is in force.")
+    if old and old.calibration.sensor != new.calibration.sensor:
+        remarks.append(f"It is for a {new.calibration.sensor} camera, and denies everyone at any other kind.")
+    return remarks
+
+
+def _last_week(door: Door, thresholds: Thresholds) -> LastWeek:
+    week = LogFilter(door=door.name, types=("decision",), since=datetime.now(UTC) - timedelta(days=7))
+    counts = Counter(
+        second_thoughts(event.reason, event.scores, thresholds)
+        for event in door.store.log.events(week)
+        if isinstance(event, Decision)
+    )
+    return LastWeek(
+        attempts=counts.total(),
+        now_denied=counts["denied"],
+        now_granted=counts["granted"],
+        undecided=counts["undecided"],
+    )

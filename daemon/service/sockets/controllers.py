@@ -1,0 +1,52 @@
+"""Which door controllers are listening."""
+
+import threading
+import time
+from collections.abc import Callable
+
+from doorward.doors.requests.base import Refused
+from doorward.doors.requests.door import ControllerHealth, ControllerState
+
+LOST_S = 5.0
+MOST = 64
+
+Name = tuple[str, str]  # a key's name and a kind of controller, which stay the same when it restarts
+
+
+class Controllers:
+    """`on_fault` is given a message, and whether it says that a fault has cleared. It must not block."""
+
+    def __init__(self, on_fault: Callable[[str, bool], None]) -> None:
+        self._on_fault = on_fault
+        self._seen: dict[tuple[str, str], tuple[ControllerState, float]] = {}
+        self._faulty: set[Name] = set()
+        self._lock = threading.Lock()
+
+    def check_in(self, key: str, state: ControllerState) -> None:
+        with self._lock:
+            if (key, state.id) not in self._seen and len(self._seen) >= MOST:
+                raise Refused(f"a door has {MOST} controllers at most")
+            self._seen[key, state.id] = state, time.monotonic()
+            self._report((key, state.kind), state.fault)
+
+    def listening(self) -> tuple[ControllerHealth, ...]:
+        with self._lock:
+            return tuple(
+                ControllerHealth(**dict(state), key=key, silent_s=time.monotonic() - seen_s)
+                for (key, _), (state, seen_s) in self._seen.items()
+            )
+
+    def drop_silent(self) -> None:
+        with self._lock:
+            lost = [name for name, (_, seen_s) in self._seen.items() if time.monotonic() - seen_s > LOST_S]
+            names = {(key, self._seen.pop((key, run))[0].kind) for key, run in lost}
+            for name in names - {(key, state.kind) for (key, _), (state, _) in self._seen.items()}:
+                self._report(name, "it has stopped checking in")
+
+    def _report(self, name: Name, fault: str | None) -> None:
+        if bool(fault) != (name in self._faulty):
+            self._on_fault(f"The {name[1]} controller ({name[0]}): {fault or 'it works again'}.", not fault)
+        if fault:
+            self._faulty.add(name)
+        else:
+            self._faulty.discard(name)

@@ -1,0 +1,158 @@
+"""OSDP, always with its secure channel: the door as a reader on a site's panel, and a real reader on the door."""
+
+import queue
+from contextlib import suppress
+from pathlib import Path
+
+import osdp
+
+from doorward.doors.clock import now_s
+from doorward.doors.controller import wiegand
+from doorward.doors.controller.lock import Inputs, Lock
+from doorward.doors.controller.port import Port
+from doorward.errors import DoorwardError
+
+CARD_LASTS_S = 1.0  # a panel polls several times a second
+SILENCE_S = 2.0
+RESTART_S = 4.0  # left alone, libosdp waits five minutes before it tries a lost reader again
+DEFAULT_KEY = bytes(range(0x30, 0x40))  # SCBK-D, which the standard publishes
+
+
+def read_key(path: Path) -> bytes:
+    """A secure channel base key, from a file so that it shows in no list of processes."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        text = file.read(200)
+    with suppress(ValueError):
+        if len(key := bytes.fromhex(text)) == 16 and key != DEFAULT_KEY and len(set(key)) > 1:
+            return key
+    raise DoorwardError(f"{path} must hold a secret key of 32 hex digits, as from `openssl rand -hex 16`")
+
+
+class _Line(osdp.Channel):
+    """libosdp calls this from its own thread, where a failure can only be noted."""
+
+    def __init__(self, device: str, baud: int) -> None:
+        self.port = Port(device, baud)
+        self.fault: str | None = None
+        self.read_s = self.wrote_s = -SILENCE_S
+
+    def read(self, max_bytes: int) -> bytes:
+        try:
+            with self.port.opened() as port:
+                data = port.read(max_bytes)
+        except DoorwardError as error:
+            self.fault = str(error)
+            return b""
+        self.fault = None
+        if data:
+            self.read_s = now_s()
+        return data
+
+    def write(self, buf: bytes) -> int:
+        with suppress(DoorwardError), self.port.opened() as port:
+            port.write(buf)
+        self.wrote_s = now_s()
+        return len(buf)
+
+    def flush(self) -> None:
+        with suppress(DoorwardError), self.port.opened() as port:
+            port.reset_input_buffer()
+
+    def info(self, address: int, key: bytes) -> osdp.PDInfo:
+        # Without the flag, a wrong key brings the link up in clear.
+        return osdp.PDInfo(address, self, scbk=key, flags=[osdp.LibFlag.EnforceSecure])
+
+
+class OsdpOutput(Lock):
+    """Presents the person's card to a panel, which decides and works the lock. `spare_card` is for remote unlocks."""
+
+    kind = "osdp"
+
+    def __init__(
+        self, device: str, address: int, key: bytes, baud: int = 9600, bits: int = 26, spare_card: str | None = None
+    ) -> None:
+        if spare_card:
+            wiegand.encode(spare_card, bits)
+        self._line, self._address, self._key = _Line(device, baud), address, key
+        self._bits, self._spare_card = bits, spare_card
+        self._presented_s: float | None = None
+        self._made_s = now_s()
+        self._start()
+
+    def unlock(self, card: str | None) -> None:
+        if not (card := card or self._spare_card):
+            raise DoorwardError("there is no card number to present to the panel")
+        data = wiegand.encode(card, self._bits)
+        self._check_link()  # libosdp would queue the card for whenever the panel returns
+        self._reader.submit_event(osdp.events.CardRead(format=osdp.CardFormat.Wiegand, data=data, bits=self._bits))
+        self._presented_s = now_s()
+
+    def relock(self) -> None:
+        """The panel does that."""
+
+    def poll(self) -> Inputs:
+        with suppress(queue.Empty):
+            while True:  # the panel's LED and buzzer commands would pile up
+                self._reader.command_queue.get_nowait()
+        if self._presented_s is not None and now_s() - self._presented_s > CARD_LASTS_S:
+            self._withdraw()
+        if now_s() - self._made_s > RESTART_S:
+            self._check_link()
+        return Inputs()
+
+    def wait_until_ready(self) -> None:
+        self._reader.sc_wait(timeout=15)
+
+    def close(self) -> None:
+        self._reader.teardown()
+        self._line.port.close()
+
+    def _start(self) -> None:
+        self._reader = osdp.PeripheralDevice(self._line.info(self._address, self._key), _capabilities(), _QUIET)
+        self._reader.start()
+
+    def _withdraw(self) -> None:
+        self._presented_s = None
+        self._reader.flush_events()
+
+    def _check_link(self) -> None:
+        if not self._reader.is_sc_active() or now_s() - self._line.wrote_s > SILENCE_S:
+            raise DoorwardError(self._line.fault or "no secure link to the panel: check its cable, address and key")
+
+
+class OsdpReader:
+    """A card reader, with this controller as its panel."""
+
+    def __init__(self, device: str, address: int, key: bytes, baud: int = 9600) -> None:
+        self._line, self._address, self._key = _Line(device, baud), address, key
+        self._lost = False
+        self._start()
+
+    def read(self) -> str | None:
+        if self._panel.is_sc_active(self._address):
+            self._secure_s, self._lost = now_s(), False
+        elif now_s() - self._secure_s > RESTART_S:
+            self._panel.teardown()
+            self._start()
+            self._lost = True
+        if self._lost:
+            raise DoorwardError(self._line.fault or "no secure link to the reader: check its cable, address and key")
+        event = self._panel.get_event(self._address, timeout=-1)
+        return wiegand.decode(event.data, event.bits or 0) if isinstance(event, osdp.events.CardRead) else None
+
+    def close(self) -> None:
+        self._panel.teardown()
+        self._line.port.close()
+
+    def _start(self) -> None:
+        self._panel = osdp.ControlPanel([self._line.info(self._address, self._key)], _QUIET)
+        self._panel.start()
+        self._secure_s = now_s()
+
+
+_QUIET = osdp.LogLevel.Emergency
+
+
+def _capabilities() -> osdp.PDCapabilities:
+    kinds = osdp.Capability.CardDataFormat, osdp.Capability.LEDControl, osdp.Capability.AudibleControl
+    return osdp.PDCapabilities([(kind, 1, 1) for kind in kinds])

@@ -1,0 +1,45 @@
+"""Choosing thresholds on development scores, and what other thresholds would have done."""
+
+from typing import Literal
+
+from doorward.errors import DoorwardError
+from doorward.policy import rates
+from doorward.policy.calibration import CheckScores
+from doorward.policy.decision import Evidence, Scores, Thresholds, decide
+from doorward.policy.reasons import Reason
+
+# The reasons that a threshold has a say in, each with the score that it rests on.
+_SCORE_BEHIND = {Reason.FLAT: "relief", Reason.SPOOF: "spoof", Reason.UNKNOWN: "match", Reason.WRONG_SHAPE: "shape"}
+
+
+def at_eer(scores: CheckScores, calibrated: float | None) -> float:
+    """Calibration has its own rule for classes that do not overlap, so its choice comes first."""
+    return rates.eer_threshold(scores.negatives()[0], scores.genuine) if calibrated is None else calibrated
+
+
+def for_far(scores: CheckScores, rate: float) -> float:
+    negatives, _ = scores.negatives()
+    return rates.far_threshold(negatives, rate)
+
+
+def for_attack_rate(scores: CheckScores, rate: float) -> float:
+    """No one kind of attack passes more often than `rate`: pooling them would hide the worst."""
+    kinds = [attack.scores for kind, attack in scores.attacks.items() if kind != "impostor" and attack.scores]
+    if not kinds:
+        raise DoorwardError("this check has no attack scores; use far= for it")
+    return max(rates.far_threshold(kind, rate) for kind in kinds)
+
+
+def second_thoughts(
+    reason: Reason, scores: Scores, thresholds: Thresholds
+) -> Literal["same", "denied", "granted", "undecided"]:
+    """How a logged attempt would have ended under these thresholds, the access rules aside."""
+    if reason is not Reason.MATCH and reason not in _SCORE_BEHIND:
+        return "same"
+    now = decide(Evidence(scores, candidate="someone", steady=True), thresholds, lambda _: None).reason
+    if reason is Reason.MATCH:
+        return "same" if now is Reason.MATCH else "denied"
+    if now is Reason.MATCH:
+        return "granted"
+    never_run = now is not reason and now in _SCORE_BEHIND and getattr(scores, _SCORE_BEHIND[now]) is None
+    return "undecided" if never_run else "same"
