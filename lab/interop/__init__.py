@@ -1,0 +1,1 @@
+"""The experiments of Galbally and Satta, "Biometric Sensor Interoperability: A Case Study in 3D Face Recognition"."""

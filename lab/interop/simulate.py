@@ -1,0 +1,36 @@
+"""A study like the paper's, of simulated heads and simulated scanners."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from trimesh import Trimesh
+
+from doorward.lab.interop.heads import HeadModel
+from doorward.lab.interop.scanner import SCANNERS
+from doorward.vision.shape import cloud
+
+EXPRESSION = 0.12  # the deviation of each expression's weight, of which 1 is a full smile or an open mouth
+SAMPLE_MM2 = 2.5
+
+
+def write_subject(model: HeadModel, folder: Path, seed: int, subject: int, scans: int) -> None:
+    """Write folder/SENSOR/SUBJECT/SCAN.stl. A subject is the same whatever the size of the study."""
+    for sensor, scan, mesh in subject_scans(model, seed, subject, scans):
+        path = folder / sensor / f"s{subject + 1:02}" / f"{scan + 1}.stl"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        mesh.export(path)
+
+
+def subject_scans(model: HeadModel, seed: int, subject: int, scans: int) -> Iterator[tuple[str, int, Trimesh]]:
+    identity = np.random.default_rng([seed, subject]).standard_normal(len(model.identity))
+    corners = model.head(identity)[model.triangles]
+    in_view = (corners[:, 0, 2] > -130) & (corners[:, 0, 1] > -150)
+    triangle, weights = cloud.spread(corners[in_view], SAMPLE_MM2)
+    sampled = model.triangles[in_view][triangle]
+    for number, (sensor, scanner) in enumerate(SCANNERS.items(), 1):
+        for scan in range(scans):
+            rng = np.random.default_rng([seed, subject, number, scan])
+            head = model.head(identity, np.abs(rng.normal(0, EXPRESSION, len(model.expression))))
+            vertices, triangles = scanner.scan(np.einsum("nc,ncd->nd", weights, head[sampled]), rng)
+            yield sensor, scan, Trimesh(vertices, triangles, process=False)

@@ -1,0 +1,94 @@
+"""A matcher that ignores what differs between sensors.
+
+Points are compared with a range image's tangent planes, so sampling density does not matter. Only the overlap counts,
+so holes do not. Smoothing moves a surface in proportion to its curvature, so that is regressed out. Large local
+differences, such as a smile, are given little weight.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from doorward.vision.shape import rigid
+from doorward.vision.shape.mean_face import GRID, mean_face, on_face
+from doorward.vision.shape.surface import Array, Surface, blurred, without
+
+WORST = -1.0
+SCALES_MM = (8, 5, 4, 3, 3)
+SEARCH_SCALES_MM = (30, 20, 15, 10, 8, 6, 5, 4, 3, 3, 2, 2)
+OVERLAP_MM = 15  # anything farther from a face is something else: hair, a hand, a collar
+EXPRESSION_MM = 4  # differences beyond this count for little more
+TYPICAL_MM = 2.0  # how far a face is from the mean, or from a stranger's
+MIN_OVERLAP = 150  # points; a whole face gives about a thousand
+
+
+class Reference:
+    """The enrolled side of a comparison. `mean` is the average face, as the same sensors would see it."""
+
+    def __init__(self, surface: Surface, mean: Surface | None = None) -> None:
+        self.surface, self.mean = surface, mean or mean_face()
+        soft = blurred(surface.z, 1.5)
+        self.curvature = np.nan_to_num(soft - blurred(soft, 2)).clip(-3, 3).ravel()
+
+
+class Comparison(NamedTuple):
+    score: float
+    """1 for the same surface, about 0 for a stranger, and WORST where too little overlaps."""
+    points: Array
+    """(n, 3): the probe's overlap, laid on the reference."""
+    difference_mm: Array
+
+
+def sample(surface: Surface) -> Array:
+    """The points by which a range image is compared as a probe."""
+    every_other = np.zeros(surface.z.shape, bool)
+    every_other[::2, ::2] = True
+    points = surface.points(every_other)
+    return points[on_face(points)]
+
+
+def compare(reference: Reference, probe: Array, start: Array | None = None) -> Comparison:
+    """`start` brings the (n, 3) probe within a few millimetres and degrees of the mean face, if it is not there yet."""
+    if len(probe) < MIN_OVERLAP:
+        return Comparison(WORST, probe[:0], np.zeros(0))
+    pose = rigid.align(probe, reference.surface, np.eye(4) if start is None else start, SCALES_MM)
+    x, y, z = laid = rigid.moved(probe, pose).T
+    difference, (nx, ny, nz) = reference.surface.heights(x, y, z)
+    unusual = reference.mean.heights(x, y, z)[0]
+    overlap = (np.abs(difference) < OVERLAP_MM) & (np.abs(unusual) < OVERLAP_MM)
+    if np.count_nonzero(overlap) < max(MIN_OVERLAP, len(probe) / 4):
+        return Comparison(WORST, probe[:0], np.zeros(0))
+
+    smoothing = reference.curvature[reference.surface.grid.cells(x, y)] * nz
+    motion = y * nz - z * ny, z * nx - x * nz, x * ny - y * nx, nx, ny, nz
+    weights = overlap / np.sqrt(1 + (difference / EXPRESSION_MM) ** 2)
+    rows = np.array([difference, unusual, smoothing, *motion], np.float64) * weights
+    apart_mm, unusual_mm = np.abs(without(rows[:2].T, rows[2:].T)).sum(0) / np.count_nonzero(overlap)
+    # An ordinary face is close to everyone, so the same closeness says less of it.
+    score = 1 - apart_mm / np.sqrt(TYPICAL_MM * max(unusual_mm, TYPICAL_MM / 4))
+    return Comparison(max(float(score), WORST), laid.T[overlap], difference[overlap])
+
+
+def register(points: Array, surface: Surface, starts: Array) -> Array:
+    """The pose that best lays points on a surface, from (n, 4, 4) guesses that may be centimetres out."""
+    poses = rigid.align(points, surface, starts, SEARCH_SCALES_MM)
+    best: Array = poses[rigid.misfit(points, surface, poses, cap_mm=5).argmin()]
+    return best
+
+
+def sensor_means(faces: Mapping[str, Sequence[Surface]]) -> tuple[Surface, dict[str, Array]]:
+    """The mean face over all sensors, and the heights that each sensor adds to it."""
+    means = {sensor: _mean_offset(surfaces) for sensor, surfaces in faces.items()}
+    common = np.mean(list(means.values()), axis=0)
+    return Surface(GRID, mean_face().z + common), {sensor: mean - common for sensor, mean in means.items()}
+
+
+def _mean_offset(surfaces: Sequence[Surface]) -> Array:
+    """From the built-in mean face, which counts as one more face, so that a few people cannot become the mean."""
+    total, count = np.zeros((2, GRID.rows, GRID.columns), np.float32)
+    for surface in surfaces:
+        offset = surface.z - mean_face().z
+        total += np.nan_to_num(offset)
+        count += np.isfinite(offset)
+    return blurred(total / (count + 1), 0.7)

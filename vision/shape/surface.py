@@ -1,0 +1,126 @@
+"""Range images: a surface as heights over a grid, where the point under another is found by indexing, not by search."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+NOWHERE_MM = 1e4  # the distance to a hole
+STEEPEST = 0.25  # the least z of a normal; anything steeper is a step between two surfaces
+LAYER_MM = 6.0  # a point this far behind its neighbours belongs to a hidden surface
+
+
+class Grid(NamedTuple):
+    """Cell (row, column) is centred on x = left + column * pitch, y = bottom + row * pitch."""
+
+    left: float
+    bottom: float
+    pitch: float
+    columns: int
+    rows: int
+
+    @classmethod
+    def around(cls, points: Array, pitch: float) -> "Grid":
+        x, y = points[:, 0], points[:, 1]
+        left, bottom = float(x.min()) - 2 * pitch, float(y.min()) - 2 * pitch
+        return cls(left, bottom, pitch, int((x.max() - left) / pitch) + 4, int((y.max() - bottom) / pitch) + 4)
+
+    def centres(self) -> tuple[Array, Array]:
+        rows, columns = np.indices((self.rows, self.columns), np.float32)
+        return self.left + columns * self.pitch, self.bottom + rows * self.pitch
+
+    def cells(self, x: Array, y: Array) -> Array:
+        """Flat indices. Whatever is outside falls in the rim, which is always a hole."""
+        column = (x - (self.left - self.pitch / 2)) * (1 / self.pitch)
+        row = (y - (self.bottom - self.pitch / 2)) * (1 / self.pitch)
+        cells: Array = row.clip(0, self.rows - 1).astype(np.intp) * self.columns
+        cells += column.clip(0, self.columns - 1).astype(np.intp)
+        return cells
+
+
+class Surface:
+    """`z` is (rows, columns) float32, NaN in holes."""
+
+    def __init__(self, grid: Grid, z: Array) -> None:
+        self.grid, self.z = grid, z.astype(np.float32)
+
+    @classmethod
+    def of(cls, points: Array, grid: Grid, blur_mm: float) -> "Surface":
+        """The front of an (n, 3) cloud, as seen from +z. Gaps up to about four times `blur_mm` wide are closed."""
+        cells = grid.cells(points[:, 0], points[:, 1])
+        front = _in_front(points[:, 2], cells, grid)
+        points, cells = points[front], cells[front]
+        sums = [np.bincount(cells, weights, grid.rows * grid.columns) for weights in (None, *points.T)]
+        moments = np.stack(sums, -1).reshape(grid.rows, grid.columns, 4).astype(np.float32)
+        moments[[0, -1]] = moments[:, [0, -1]] = 0
+        count, x, y, z = cv2.split(cv2.GaussianBlur(moments, (0, 0), blur_mm / grid.pitch))
+        count[count < 1e-4] = np.nan
+        # An average belongs to its points' centroid, which uneven sampling moves off the cell's centre.
+        centre_x, centre_y = grid.centres()
+        off_x, off_y, z = centre_x - x / count, centre_y - y / count, z / count
+        slope_x, slope_y = _slopes(z, grid.pitch)
+        z += slope_x * off_x + slope_y * off_y
+        return cls(grid, np.where(np.hypot(off_x, off_y) < max(blur_mm, grid.pitch * 0.7), z, np.nan))
+
+    @cached_property
+    def planes(self) -> Array:
+        """(4, cells): each cell's unit normal n and offset d, so that n . p + d is a point's height above it."""
+        slope_x, slope_y = _slopes(self.z, self.grid.pitch)
+        x, y = self.grid.centres()
+        normal_z = 1 / np.sqrt(1 + slope_x**2 + slope_y**2)
+        planes = np.stack([-slope_x, -slope_y, np.ones_like(x), slope_x * x + slope_y * y - self.z]) * normal_z
+        holes = ~(normal_z > STEEPEST) | np.isnan(self.z)
+        return np.where(holes, np.float32([[[0]], [[0]], [[0]], [[NOWHERE_MM]]]), planes).reshape(4, -1)
+
+    @cached_property
+    def solid(self) -> Array:
+        """(rows, columns): where there is a surface."""
+        solid: Array = self.planes[2].reshape(self.z.shape) > 0
+        return solid
+
+    def points(self, where: Array | None = None) -> Array:
+        """(n, 3): the cells, or those of them in a (rows, columns) mask."""
+        chosen = self.solid if where is None else self.solid & where
+        return np.stack([plane[chosen] for plane in (*self.grid.centres(), self.z)], -1)
+
+    def heights(self, x: Array, y: Array, z: Array) -> tuple[Array, Array]:
+        """How far each point is above the surface, along its normal, and those normals as (3, ...)."""
+        planes = self.planes.take(self.grid.cells(x, y), axis=1)
+        return planes[0] * x + planes[1] * y + planes[2] * z + planes[3], planes[:3]
+
+
+def blurred(image: Array, sigma: float) -> Array:
+    """A Gaussian average, in cells, of what is not NaN. It reaches a little way into holes."""
+    known = np.isfinite(image)
+    weight = cv2.GaussianBlur(known.astype(np.float32), (0, 0), sigma)
+    weight[weight < 1e-3] = np.nan
+    average: Array = cv2.GaussianBlur(np.where(known, image, np.float32(0)), (0, 0), sigma) / weight
+    return average
+
+
+def without(values: Array, terms: Array) -> Array:
+    """What is left of (..., n, k) values once their least-squares fit by (..., n, m) terms is taken away."""
+    across = terms.swapaxes(-1, -2)
+    rest: Array = values - terms @ np.linalg.solve(across @ terms + 1e-4 * np.eye(terms.shape[-1]), across @ values)
+    return rest
+
+
+def _slopes(z: Array, pitch: float) -> tuple[Array, Array]:
+    slope_x, slope_y = np.full((2, *z.shape), np.nan, np.float32)
+    slope_x[:, 1:-1] = (z[:, 2:] - z[:, :-2]) / (2 * pitch)
+    slope_y[1:-1] = (z[2:] - z[:-2]) / (2 * pitch)
+    return slope_x, slope_y
+
+
+def _in_front(z: Array, cells: Array, grid: Grid) -> Array:
+    z = z.astype(np.float32)
+    nearest = np.full(grid.rows * grid.columns, -np.inf, np.float32)
+    np.maximum.at(nearest, cells, z)
+    # Closing covers the cells in which only a hidden surface, such as the back of the head, happens to have a point.
+    closed = cv2.morphologyEx(nearest.reshape(grid.rows, grid.columns), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+    front: Array = z > closed.ravel()[cells] - max(LAYER_MM, 3 * grid.pitch)
+    return front

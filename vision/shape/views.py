@@ -1,0 +1,109 @@
+"""Face shape from a depth camera's frames, where a 2D detector has already found the face."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from doorward.vision.shape import cloud, locate, rigid, robust
+from doorward.vision.shape.face import range_image
+from doorward.vision.shape.mean_face import LANDMARKS, mean_face
+from doorward.vision.shape.surface import Array, Surface, blurred
+
+Lens = tuple[float, float, float, float]  # fx, fy, cx, cy
+
+SIZE = 104  # cells a side, with the landmarks' mean in the middle
+CELL_MM = 2.0
+DEEP_MM = 110  # before or behind the middle of the face; the rest is background
+PROBE_POINTS = 900
+MIN_LIKENESS = 0.3
+
+
+class View(NamedTuple):
+    """A face's depth at a fixed scale and place, so that the views of successive frames lie on one another."""
+
+    relief_mm: Array
+    """(SIZE, SIZE), behind `distance_mm`; NaN where there is no reading."""
+    distance_mm: float
+    lens: Lens
+    landmarks: Array
+
+
+class Probe(NamedTuple):
+    points: Array
+    start: Array
+
+
+def view(depth_mm: Array, landmarks: Array, lens: Lens) -> View | None:
+    """From a uint16 depth image and five landmarks in it. None if the middle of the face has no depth."""
+    (left, top), (right, bottom) = landmarks.min(0).clip(0).astype(int), landmarks.max(0).clip(0).astype(int)
+    middle = depth_mm[top : bottom + 1, left : right + 1]
+    readings = np.sort(middle[middle > 0])
+    if len(readings) < 10:
+        return None
+    distance = float(readings[len(readings) // 4 : -len(readings) // 4].mean())
+    fx, fy, cx, cy = lens
+    zoom = distance / CELL_MM / np.array([fx, fy])
+    shift = SIZE / 2 - landmarks.mean(0) * zoom
+    patch = cv2.warpAffine(depth_mm, np.c_[np.diag(zoom), shift], (SIZE, SIZE), flags=cv2.INTER_NEAREST)
+    relief = patch.astype(np.float32) - distance
+    relief[np.abs(relief) > DEEP_MM] = np.nan
+    centre_x, centre_y = (cx, cy) * zoom + shift
+    return View(
+        relief, distance, (distance / CELL_MM, distance / CELL_MM, centre_x, centre_y), landmarks * zoom + shift
+    )
+
+
+def probe(views: Sequence[View]) -> Probe:
+    """Even samples of the face, averaged over a few successive views, and their rough pose."""
+    last = views[-1]
+    stack = np.array([view.relief_mm for view in views])
+    known = np.isfinite(stack)
+    count = known.sum(0, np.float32)
+    count[count == 0] = np.nan
+    relief = np.where(known, stack, np.float32(0)).sum(0) / count
+    smooth = blurred(relief, 0.8)
+    start = _pose(last._replace(relief_mm=smooth))
+
+    x, y, z = rigid.moved(_pattern(), np.linalg.inv(start)).T
+    fx, fy, cx, cy = last.lens
+    column, row = (at.round().clip(0, SIZE - 1).astype(np.intp) for at in (cx - fx * x / z, cy + fy * y / z))
+    read = np.isfinite(relief[row, column])
+    row, column = row[read], column[read]
+    return Probe(cloud.from_depth(column, row, smooth[row, column] + last.distance_mm, last.lens), start)
+
+
+def fuse(views: Sequence[View]) -> Surface | None:
+    """One range image from all the views, in whatever poses. None if it does not come out as a face."""
+    clouds = [rigid.moved(_points(view), _pose(view)) for view in views]
+    clouds = [points for points in clouds if len(points) >= robust.MIN_OVERLAP]
+    if not clouds:
+        return None
+    fused = mean_face()
+    for _ in range(2):
+        poses = [rigid.align(cloud.some(points, 800), fused, np.eye(4), (12, 8, 6, 4, 4)) for points in clouds]
+        clouds = [rigid.moved(points, pose) for points, pose in zip(clouds, poses, strict=True)]
+        fused = range_image(np.concatenate(clouds))
+    fused = range_image(rigid.moved(np.concatenate(clouds), locate.fit(fused)))
+    return fused if locate.likeness(fused, np.eye(4)) >= MIN_LIKENESS else None
+
+
+def _points(view: View) -> Array:
+    row, column = np.nonzero(np.isfinite(view.relief_mm))
+    return cloud.from_depth(column, row, view.relief_mm[row, column] + view.distance_mm, view.lens)
+
+
+def _pose(view: View) -> Array:
+    """From the camera's frame to the mean face's. A landmark with no depth, as behind glasses, takes the mean's."""
+    column, row = view.landmarks.T
+    relief = view.relief_mm[tuple(view.landmarks.round().clip(0, SIZE - 1).astype(np.intp).T[::-1])]
+    expected = np.median(LANDMARKS[:, 2]) - LANDMARKS[:, 2]
+    relief = np.where(np.abs(relief - expected) < 35, relief, expected)
+    return rigid.best_motion(cloud.from_depth(column, row, relief + view.distance_mm, view.lens), LANDMARKS)
+
+
+@cache
+def _pattern() -> Array:
+    return cloud.some(robust.sample(mean_face()), PROBE_POINTS)
