@@ -10,7 +10,8 @@ import numpy as np
 
 HEADER = """\
 An average face's depth in mm behind the eyes, every 4 mm: rows from 36 above the eyes to 96 below, columns from the
-middle to 56 aside. Made by benchmarks/mean_relief.py from ICT-FaceKit (USC Institute for Creative Technologies, MIT)."""
+middle to 56 aside. Made by benchmarks/mean_relief.py from the neutral head of ICT-FaceKit
+(USC Institute for Creative Technologies, MIT licence)."""
 ORIGIN = 120  # of a canvas with a pixel for each millimetre
 BEHIND_MM = 40
 SMOOTHING_MM = 4  # about what a depth camera resolves

@@ -11,13 +11,12 @@ from doorward.cli.connect import connect
 from doorward.cli.options import CredentialsOption, JsonOption, ModelsOption, SiteOption
 from doorward.daemon.site import Site
 from doorward.doors.requests.policy import InstallCalibration
+from doorward.errors import DoorwardError
 from doorward.policy.calibration import Calibration
 from doorward.policy.decision import Thresholds
 
 if TYPE_CHECKING:
-    from doorward.daemon.engine.devset import Take
     from doorward.daemon.engine.report import CheckReport, Errors
-    from doorward.vision.models import Models
 
 app = typer.Typer()
 
@@ -28,7 +27,14 @@ PlotsOption = Annotated[
 
 @app.command()
 def calibrate(
-    devset: Annotated[Path, typer.Argument(help="A folder with bona-fide/PERSON/TAKE/ and attacks/KIND/PERSON/TAKE/.")],
+    devset: Annotated[
+        Path | None,
+        typer.Argument(help="Holds bona-fide/PERSON/TAKE/ and attacks/KIND/PERSON/TAKE/. Without it, at the camera."),
+    ] = None,
+    add: Annotated[bool, typer.Option(help="Extend what was captured before, for example in evening light.")] = False,
+    person: Annotated[
+        str | None, typer.Option(help="Whose face is at the camera. The crops are kept as that person's data.")
+    ] = None,
     plots: PlotsOption = None,
     as_json: JsonOption = False,
     site: SiteOption = None,
@@ -36,21 +42,27 @@ def calibrate(
     models: ModelsOption = None,
 ) -> None:
     """Train the spoof check, set the thresholds, and put them in force."""
-    from doorward.daemon.engine.devset import takes
-    from doorward.vision.models import load
-
     home = Path() if credentials else Site(site).path
-    found = takes(devset)
-    calibration = _train(load(models), found)
+    if devset is None:
+        from doorward.cli.guided import calibrate_at_camera
+
+        calibration = calibrate_at_camera(site, credentials, models, person=person, add=add)
+    elif add or person:
+        raise DoorwardError("--add and --person are for calibrating at the camera; leave them out, or the folder")
+    else:
+        calibration = _train(devset, models)
     _install(calibration, site, credentials, plots or home / "calibration", as_json)
 
 
-def _train(models: "Models", takes: list["Take"]) -> Calibration:
+def _train(folder: Path, models_folder: Path | None) -> Calibration:
     from rich.console import Console
     from rich.progress import Progress
 
-    from doorward.daemon.engine import calibration
+    from doorward.daemon.engine import calibration, devset
+    from doorward.vision.models import load
 
+    takes = devset.takes(folder)
+    models = load(models_folder)
     with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
         task = bar.add_task("Calibrating")
         # Training, after the last take is read, counts as one more.

@@ -5,11 +5,13 @@ from typing import Literal
 from doorward.policy.decision import Thresholds
 from doorward.policy.model import Model
 
+Channel = Literal["color", "detail", "depth"]
+
 
 class Discriminant(Model):
     """One LDA over block-LBP histograms, for one channel and one family of attack."""
 
-    channel: Literal["color", "depth"]
+    channel: Channel
     family: str
     weights: tuple[float, ...]
     bias: float

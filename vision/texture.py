@@ -1,14 +1,22 @@
 """The features of the spoof check: block-LBP histograms of a face's grey and depth images."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from doorward.vision import eyenorm, lbp
+from doorward.vision.align import similarity
 from doorward.vision.pose import Marks
 
-CHANNELS: tuple[Literal["color"], Literal["depth"]] = ("color", "depth")
+CHANNELS = {"color": slice(0, 2), "detail": slice(1, 2), "depth": slice(2, 3)}
+"""The rows of `histograms` that a discriminant of each channel reads."""
+
+_CROP_EYES = np.array([[16.0, 16], [48, 16]])
+_LOGARITHM = np.log(np.arange(256, dtype=np.float32) + 30)  # the offset keeps noise in shadows from counting
+_FINE, _COARSE = 0.55, 2.0  # in pixels of the crop
+_STEP = 0.055
 _REACH = 1.5  # eye distances round the middle of the paper's crop: enough for it at any roll
 
 
@@ -37,5 +45,18 @@ def patch(grey: NDArray[np.uint8], depth_mm: NDArray[np.uint16], marks: Marks) -
 
 
 def histograms(face: Patch) -> NDArray[np.float64]:
-    """(2, 531), in the order of CHANNELS. Depth stays in raw millimetres, since smoothing loses what tells."""
-    return np.array([lbp.histogram(eyenorm.crop(image, face.eyes)) for image in (face.grey, face.depth_mm)])
+    """(3, 531): of the paper's grey crop, of its detail, and of depth in raw millimetres, which beat smoothed depth."""
+    grey = eyenorm.crop(face.grey, face.eyes)
+    return lbp.histogram(np.array([grey, _detail(face), eyenorm.crop(face.depth_mm, face.eyes)], np.uint16))
+
+
+def _detail(face: Patch) -> NDArray[np.uint16]:
+    """The crop's contrast at the scale of a few millimetres, in coarse steps. This is not in the paper.
+
+    LBP is blind to contrast, so on smooth skin it codes the sensor's noise, which changes with light and distance.
+    Here skin falls within one step and paint does not.
+    """
+    logarithm = cv2.GaussianBlur(_LOGARITHM[face.grey], (0, 0), _FINE * face.eye_distance / eyenorm.EYE_DISTANCE)
+    place = similarity(face.eyes, _CROP_EYES)
+    crop = cv2.warpAffine(logarithm, place, (eyenorm.SIZE, eyenorm.SIZE), borderMode=cv2.BORDER_REPLICATE)
+    return np.rint((crop - cv2.GaussianBlur(crop, (0, 0), _COARSE)) / _STEP + 1000).astype(np.uint16)

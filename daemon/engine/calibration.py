@@ -19,6 +19,7 @@ from doorward.vision.models import Models
 Progress = Callable[[int, int], None]
 
 MIN_FRAMES = 2
+_BOUNDARY, _LENIENT = 0.5, 0.4  # spoof scores: midway between the classes, and a little nearer the attacks
 _KEPT_SCORES = 5000  # of each kind; more are thinned evenly, with the extremes kept
 
 
@@ -29,13 +30,16 @@ def calibrate(models: Models, takes: Iterable[Take], progress: Progress = lambda
     split = training.split(clips)
     families = training.families(clips)
     discriminants = training.train(split, families, rng)
+    if not discriminants:
+        raise DoorwardError(
+            "the spoof check could learn nothing from these takes: their faces cannot be told from derived attacks. "
+            "Record them again, nearer the camera and in more light"
+        )
     # Masks have relief, and are not that check's to stop.
     relief = _relief_scores([c for c in clips if families.get(c.take.attack or "", training.SHEET) == training.SHEET])
     texture = _spoof_scores(split.held_out, discriminants, rng)
     match = _match_scores([clip for clip in clips if not clip.take.attack])
     loosest = floors(1)
-    taught = {discriminant.family for discriminant in discriminants}
-    learnt = [kind for kind in texture.attacks if families.get(kind, kind) in taught]
     camera = clips[0].camera
     return Calibration(
         sensor=camera.sensor,
@@ -44,9 +48,9 @@ def calibrate(models: Models, takes: Iterable[Take], progress: Progress = lambda
         discriminants=tuple(discriminants),
         scores={"relief": relief, "spoof": texture, "match": match},
         eer_thresholds=Thresholds(
-            relief=_threshold(relief, relief.attacks, "lowest", loosest.relief),
-            spoof=_threshold(texture, learnt, "middle", loosest.spoof),
-            match=_threshold(match, match.attacks, "lowest", loosest.match),
+            relief=_lowest_eer_threshold(relief, loosest.relief),
+            spoof=_spoof_threshold(texture, families, discriminants),
+            match=_lowest_eer_threshold(match, loosest.match),
         ),
         notes=(split.note, *training.notes(families, discriminants), *notes),
     )
@@ -118,7 +122,22 @@ def _check_scores(scores: dict[str | None, list[float]]) -> CheckScores:
     return CheckScores(genuine=kept.get(None, ()), attacks=attacks)
 
 
-def _threshold(scores: CheckScores, kinds: Iterable[str], gap: rates.Gap, floor: float) -> float:
-    """The EER threshold against these kinds of attack; the floor where either class is missing."""
-    negatives = [score for kind in kinds for score in scores.attacks[kind].scores]
-    return rates.eer_threshold(negatives, scores.genuine, gap=gap) if negatives and scores.genuine else floor
+def _lowest_eer_threshold(scores: CheckScores, floor: float) -> float:
+    """Takes of one sitting score high, so the middle of a gap would lock the same people out next week."""
+    negatives = scores.negatives()[0]
+    return rates.eer_threshold(negatives, scores.genuine, gap="lowest") if negatives and scores.genuine else floor
+
+
+def _spoof_threshold(scores: CheckScores, families: dict[str, str], discriminants: list[Discriminant]) -> float:
+    """The EER threshold against the attacks that were learnt. Of a gap, the value nearest the one preferred."""
+    taught = {discriminant.family for discriminant in discriminants}
+    negatives = [
+        s for kind, attack in scores.attacks.items() if families.get(kind, kind) in taught for s in attack.scores
+    ]
+    masks_learnt = bool(taught - {training.SHEET, *training.DERIVED})
+    preferred = _BOUNDARY if masks_learnt else _LENIENT
+    threshold = rates.eer_threshold(negatives, scores.genuine, gap="lowest") if negatives else preferred
+    if max(negatives, default=0) < min(scores.genuine):
+        threshold = max(threshold, min(preferred, *scores.genuine))
+    # Sheets are the relief check's to stop, and a derived mask is a guess: neither may shut real people out.
+    return threshold if masks_learnt else min(threshold, _BOUNDARY)

@@ -40,7 +40,7 @@ def follow(models: Models, frame: Frame, last: Observation) -> Observation | Non
     box = _surroundings(frame.camera, *last.face_box)
     view = cut(frame, box)
     side = max(view.camera.width, view.camera.height)
-    expected = last.marks.mean(axis=0) + (last.box.left - box.left, last.box.top - box.top)
+    expected = last.marks.mean(axis=0) + np.subtract(last.box[:2], box[:2])
 
     def step(face: Face) -> float:
         return math.dist(face.marks.mean(axis=0), expected)
@@ -58,11 +58,16 @@ def observe(models: Models, frame: Frame) -> list[Observation]:
 def usable(models: Models, frame: Frame) -> Observation | Skip:
     """The one face in the zone, or why the frame cannot be used for enrolment or calibration."""
     faces = observe(models, frame)
+    return unusable(faces) or faces[0]
+
+
+def unusable(faces: list[Observation]) -> Skip | None:
+    """Why the first of the faces that `observe` found cannot be used, if it cannot."""
     if not faces:
         return Skip.NO_FACE
     if sum(seen.skip is not Skip.TOO_FAR for seen in faces) > 1:
         return Skip.CROWDED
-    return faces[0].skip or faces[0]
+    return faces[0].skip
 
 
 def _surroundings(camera: Camera, x: float, y: float, width: float, height: float) -> Box:

@@ -1,21 +1,23 @@
 """Block-LBP-LDA (Erdogmus and Marcel, BTAS 2013), with one discriminant for each channel and family of attack.
 
 A sheet looks real in colour and a mask in depth, so one discriminant over all attacks would learn neither. The
-lowest of them is the spoof score. Histograms are (..., 2, 531), colour then depth.
+lowest of them is the spoof score. Histograms are as `texture.histograms` gives them.
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 
-from doorward.policy.calibration import Discriminant
-from doorward.vision import lda
+from doorward.policy.calibration import Channel, Discriminant
+from doorward.vision import lbp, lda
 from doorward.vision.texture import CHANNELS
 
 Floats = NDArray[np.float64]
 
-_SHRINKAGE = 0.3
+_SHRINKAGE = 0.2
+_TIE = 2.0
 _MIN_SEPARATION = 2.5  # between the classes' means, in deviations
 _STEEPNESS = 3.0  # the mean bona fide face scores 0.95, and the mean attack 0.05
 
@@ -28,20 +30,20 @@ def score(discriminants: Sequence[Discriminant], histograms: Floats) -> Floats:
     return np.asarray((1 + np.tanh(lowest / 2)) / 2)
 
 
-def train(bona_fide: Floats, attacks: Mapping[str, Floats]) -> list[Discriminant]:
-    """From (samples, 2, 531) arrays, the attacks by family. Test each with `separates` on other samples."""
+def train(
+    bona_fide: Floats, attacks: Mapping[str, Floats], channels: Sequence[Channel] = ("color", "depth")
+) -> list[Discriminant]:
+    """From (samples, 3, 531) arrays, the attacks by family. Test each with `separates` on other samples."""
     discriminants = []
-    for family, histograms in attacks.items():
-        for index, channel in enumerate(CHANNELS):
-            real, fake = np.sqrt(bona_fide[:, index]), np.sqrt(histograms[:, index])
-            if np.allclose(real.mean(axis=0), fake.mean(axis=0)):
-                continue
-            weights = lda.train(real, fake, energy=1.0, shrinkage=_SHRINKAGE).weights
-            high, low = float((real @ weights).mean()), float((fake @ weights).mean())
-            gain = 2 * _STEEPNESS / (high - low)
-            discriminants.append(
-                Discriminant(channel=channel, family=family, weights=gain * weights, bias=-gain * (high + low) / 2)
-            )
+    for (family, histograms), channel in product(attacks.items(), channels):
+        real, fake = _features(bona_fide, channel), _features(histograms, channel)
+        if np.allclose(real.mean(axis=0), fake.mean(axis=0)):
+            continue
+        weights = _tied(lda.train(_tied(real), _tied(fake), energy=1.0, shrinkage=_SHRINKAGE).weights)
+        high, low = float((real @ weights).mean()), float((fake @ weights).mean())
+        gain = 2 * _STEEPNESS / (high - low)
+        scaled, bias = (gain * weights).round(5).tolist(), -gain * (high + low) / 2
+        discriminants.append(Discriminant(channel=channel, family=family, weights=scaled, bias=bias))
     return discriminants
 
 
@@ -53,6 +55,18 @@ def separates(discriminant: Discriminant, bona_fide: Floats, attacks: Floats) ->
 
 
 def _project(discriminant: Discriminant, histograms: Floats) -> Floats:
+    return np.asarray(_features(histograms, discriminant.channel) @ np.array(discriminant.weights) + discriminant.bias)
+
+
+def _features(histograms: Floats, channel: Channel) -> Floats:
     """The square root gives rare and common patterns the same noise, which shrinkage takes for granted."""
-    features = np.sqrt(histograms[..., CHANNELS.index(discriminant.channel), :])
-    return np.asarray(features @ np.array(discriminant.weights) + discriminant.bias)
+    return np.sqrt(histograms[..., CHANNELS[channel], :]).reshape(*histograms.shape[:-2], -1)
+
+
+def _tied(features: Floats) -> Floats:
+    """Stretches what all nine blocks share, so that shrinkage favours a texture over the layout of a few faces.
+
+    The map is linear and symmetric: applied to the weights as well, it folds into them.
+    """
+    blocks = features.reshape(-1, 9, lbp.BINS)
+    return np.asarray(blocks + _TIE * blocks.mean(axis=1, keepdims=True)).reshape(features.shape)

@@ -10,12 +10,13 @@ import numpy as np
 from doorward.daemon.engine import derived, spoof
 from doorward.daemon.engine.derived import Change, Rng
 from doorward.daemon.engine.devset import Clip
-from doorward.policy.calibration import Discriminant
+from doorward.policy.calibration import Channel, Discriminant
 from doorward.policy.thresholds import floors
 from doorward.vision import texture
 
 SHEET = "sheet"
 DERIVED = {f"derived {kind}": change for kind, change in derived.ATTACKS.items()}
+_ENOUGH_PEOPLE = 6
 _TRAINING_SAMPLES, _TESTING_SAMPLES = 200, 40  # of each class, or one for each try if that is more
 
 
@@ -56,12 +57,13 @@ def families(clips: list[Clip]) -> dict[str, str]:
 def train(parts: Split, family_of: dict[str, str], rng: Rng) -> list[Discriminant]:
     """Recorded attacks teach what they can. Masks, or sheets, of which they teach nothing are derived."""
     real = [[clip for clip in part if not clip.take.attack] for part in (parts.training, parts.held_out)]
+    people = len({clip.take.person for clips in real for clip in clips})
     counts = _TRAINING_SAMPLES, _TESTING_SAMPLES
     bona_fide = [_samples(clips, count, rng) for clips, count in zip(real, counts, strict=True)]
 
     def learn(family: str, clips: list[list[Clip]], change: Change | None = None) -> list[Discriminant]:
         attacks = [_samples(part, count, rng, change) for part, count in zip(clips, counts, strict=True)]
-        trained = spoof.train(bona_fide[0], {family: attacks[0]})
+        trained = spoof.train(bona_fide[0], {family: attacks[0]}, _channels(family, people))
         return [found for found in trained if spoof.separates(found, bona_fide[1], attacks[1])]
 
     kept = []
@@ -89,6 +91,15 @@ def notes(family_of: dict[str, str], discriminants: list[Discriminant]) -> Itera
 def pooled(patches: list[texture.Patch]) -> spoof.Floats:
     """The histograms of one try."""
     return np.asarray(np.mean([texture.histograms(patch) for patch in patches], axis=0))
+
+
+def _channels(family: str, people: int) -> list[Channel]:
+    """With few people, a sheet's colour or a mask's depth would be told by the sitter's smile or nose."""
+    if family == "derived mask":
+        return ["detail"]  # the paper's grey histograms carry too poorly between faces for a rough model of paint
+    if family == "derived sheet" or (family == SHEET and people < _ENOUGH_PEOPLE):
+        return ["depth"]
+    return ["color"] if people < _ENOUGH_PEOPLE else ["color", "depth"]
 
 
 def _samples(clips: list[Clip], count: int, rng: Rng, attack: Change | None = None) -> spoof.Floats:
