@@ -8,7 +8,10 @@ from doorward.vision.models import fetch
 from tests.support import weights
 
 
-def folder(downloads=weights.FOLDER.with_name("hub-models")):
+DOWNLOADS = weights.FOLDER.with_name("hub-models")
+
+
+def folder(downloads=DOWNLOADS):
     if given := os.environ.get("DOORWARD_MODELS"):
         return given
     try:
