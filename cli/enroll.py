@@ -1,32 +1,80 @@
 """`doorward enroll`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from doorward.cli.connect import connect
+from doorward.cli.details import CardOption, ConsentOption, FromOption, GroupsOption, UntilOption, details, zone_of
 from doorward.cli.options import CredentialsOption, ModelsOption, SiteOption
 from doorward.doors.requests.people import Enrol
+from doorward.errors import DoorwardError
+from doorward.policy.person import MAX_LOOKS, Template
 
 app = typer.Typer()
+
+SAID = {
+    "enrolled": "Enrolled {name}.",
+    "look added": "{name} now has {looks} looks.",
+    "updated": "Updated {name}, who had this look already.",
+    "unchanged": "{name} has this look already.",
+}
 
 
 @app.command()
 def enroll(
     name: str,
-    paths: Annotated[list[Path], typer.Argument(help="Recordings.")],
+    paths: Annotated[list[Path] | None, typer.Argument(help="Photos or recordings. With none, the camera.")] = None,
+    card: CardOption = None,
+    groups: GroupsOption = None,
+    valid_from: FromOption = None,
+    valid_until: UntilOption = None,
+    consent: ConsentOption = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Forget their earlier looks.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Accept a face that is like another person's, or unlike their own.")
+    ] = False,
     site: SiteOption = None,
     credentials: CredentialsOption = None,
     models: ModelsOption = None,
 ) -> None:
     """Enrol a person, or add a look to one who is enrolled."""
-    from doorward.daemon.engine.enrolment import template_from_frames
-    from doorward.sensor.sources import open_recording
+    zone = None
+    if valid_from or valid_until:
+        with connect(site, credentials) as door:
+            zone = zone_of(door)
+    about = details(zone, card, groups, valid_from, valid_until, consent)
+    request = Enrol(name=name, templates=(), details=about, replace=replace, force=force)  # checked before anyone poses
+    if paths:
+        templates = _from_paths(paths, models)
+    else:
+        from doorward.cli.guided import look_at_camera
+
+        templates = [look_at_camera(site, credentials, models)]
+    with connect(site, credentials) as door:
+        enrolled = door.call(request.model_copy(update={"templates": tuple(templates)}))
+    print(SAID[enrolled.outcome].format(name=enrolled.name, looks=enrolled.looks))
+
+
+def _from_paths(paths: list[Path], models: Path | None) -> list[Template]:
+    """All of them or none."""
+    from doorward.daemon.importing.entries import looks_in
+    from doorward.daemon.photos import template_from_path
     from doorward.vision.models import load
 
-    loaded = load(models)
-    templates = tuple(template_from_frames(loaded, open_recording(path)) for path in paths)
-    with connect(site, credentials) as door:
-        enrolled = door.call(Enrol(name=name, templates=templates))
-    print(f"Enrolled {enrolled.name}.")
+    looks = [look for path in paths for look in looks_in(path) or [path]]
+    if len(looks) > MAX_LOOKS:
+        raise DoorwardError(f"that is {len(looks)} looks; a person can have {MAX_LOOKS}, and two or three are plenty")
+    loaded, templates = load(models), []
+    for path in looks:
+        try:
+            templates.append(template_from_path(loaded, path))
+        except DoorwardError as error:
+            print(error if str(path) in str(error) else f"{path}: {error}", file=sys.stderr)
+        else:
+            print(f"{path}: good")
+    if len(templates) < len(looks):
+        raise DoorwardError("nothing was enrolled")
+    return templates

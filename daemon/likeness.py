@@ -31,12 +31,14 @@ def new_looks(
         if not force and looks and scores.max() < SAME_PERSON:
             raise Refused(
                 f"this face is unlike the other looks of {person.name} (likeness {scores.max():.2f}). "
-                "Two people need two names; if it is one person, use --force",
+                "Two people need two names; if it is one person, use `enroll --force`",
                 "different_face",
             )
         looks.append(look)
     if len(looks) > MAX_LOOKS:
-        raise Refused(f"{person.name} would have over {MAX_LOOKS} looks; use --replace to start afresh")
+        raise Refused(
+            f"{person.name} would have over {MAX_LOOKS} looks; `enroll --replace` can start afresh", "invalid"
+        )
     return looks[already:]
 
 
@@ -49,6 +51,6 @@ def _check_unclaimed(door: Door, person: Person, look: Template) -> None:
         if match.person != person.id and match.score >= max(SOMEONE_ELSE, floors(len(door.gallery)).match):
             raise Refused(
                 f"this face is already enrolled as {door.people[match.person].name} (likeness {match.score:.2f}). "
-                "For a twin, use --force",
+                "For a twin, use `enroll --force`",
                 "duplicate_face",
             )

@@ -3,7 +3,9 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 from pydantic_core import from_json, to_json
@@ -30,6 +32,9 @@ COLUMNS = (
     "id",
 )
 MAX_PROBLEMS = 20
+
+# In many countries a spreadsheet starts a new cell at a semicolon.
+_FORMULA = re.compile(r'(^|;)(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])')
 
 _FAILED_CHECK = {
     Reason.FLAT: "relief",
@@ -71,15 +76,15 @@ def as_json(found: Iterable[Page]) -> Iterator[str]:
     yield "\n]\n"
 
 
+@lru_cache(4096)
 def as_text(cell: str | None) -> str | None:
     """A spreadsheet would run a cell that starts like a formula. After an apostrophe it is text."""
-    return f"'{cell}" if cell and cell[0] in "=+-@\t\r\n\uff1d\uff0b\uff0d\uff20" else cell
+    return cell and _FORMULA.sub(r"\1'", cell)
 
 
 def _csv(rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
-    # Unquoted, a name could start a cell of its own after a semicolon, where that is the separator.
-    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
+    csv.writer(text).writerows(rows)
     return text.getvalue()
 
 
@@ -90,11 +95,11 @@ def _row(event: dict[str, Any]) -> list[object]:
     return [
         event["seq"],
         event["time"],
-        *(as_text(event.get(field)) for field in _TEXTS),
+        *map(as_text, map(event.get, _TEXTS)),
         event.get("policy_version"),
         *map(scores.get, _SCORES),
         *map(thresholds.get, _CHECKS),
-        json.dumps(details, ensure_ascii=False) if details else None,
+        as_text(json.dumps(details, ensure_ascii=False)) if details else None,
         as_text(event["id"]),
     ]
 

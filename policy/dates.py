@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta, tzinfo
+from datetime import date, datetime, time, tzinfo
 from typing import Literal
 
 from dateutil import parser, tz
@@ -18,23 +18,22 @@ def read_moment(text: str, zone: tzinfo | None, *, end: bool = False, order: Ord
     """`zone` is for text that names none; None is this machine's. With `end`, a bare date includes that whole day."""
     text = text.strip()
     try:
-        moment = _parse(text[:100], order)
+        moment = _parse(text[:100], order, time())
     except (ValueError, OverflowError):
         raise DoorwardError(f"{text[:40]!r} is not a full date; write it like 2027-03-31 or 2027-03-31 17:00") from None
-    # Spreadsheets add a midnight to bare dates.
-    if end and moment.time() == time() and not moment.tzinfo and moment.date() < date.max:
-        moment += timedelta(days=1)
+    if end and moment.hour != _parse(text[:100], order, time(1)).hour:
+        moment = datetime.combine(moment, time.max)
     return moment if moment.tzinfo else moment.replace(tzinfo=zone or tz.gettz())
 
 
-def _parse(text: str, order: Order | None) -> datetime:
+def _parse(text: str, order: Order | None, usual: time) -> datetime:
     if found := _NUMERIC.search(text):
         text = text.replace(found[0], _numeric_date(found, order).isoformat(), 1)
     elif text.isdecimal() and not (len(text) == 8 and text.startswith(("19", "20"))):
         raise ValueError(text)
     # Whatever the text leaves out is taken from the default, and so differs between the two.
     first, second = (
-        parser.parse(text, default=datetime.combine(default, time()), tzinfos=_zone)
+        parser.parse(text, default=datetime.combine(default, usual), tzinfos=_zone)
         for default in (date(2000, 1, 1), date(2004, 3, 3))
     )
     if first != second:

@@ -101,7 +101,7 @@ class Profile(Model):
     groups: Groups = ()
     valid_from: Moment | None = None
     valid_until: Moment | None = None
-    """The first moment without access. Whoever has one is a visitor, and is erased a week after it."""
+    """The last moment of access. Whoever has one is a visitor, and is erased a week after it."""
     suspended: bool = False
     consent: Note | None = None
     enrolled_by: str | None = None

@@ -144,7 +144,7 @@ def barred(person: Profile, rules: Rules, door: str, now: datetime | None) -> Re
         return None if always and not (person.valid_from or person.valid_until) else Reason.CLOCK_WRONG
     if person.valid_from and now < person.valid_from:
         return Reason.NOT_YET_VALID
-    if person.valid_until and now >= person.valid_until:
+    if person.valid_until and now > person.valid_until:
         return Reason.EXPIRED
     if not (always or any(rule.is_open(now.astimezone(rules.zone), rules.holidays) for rule in covering)):
         return Reason.OUT_OF_HOURS

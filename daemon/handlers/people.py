@@ -6,8 +6,8 @@ from typing import Any, Literal
 from pydantic import ValidationError
 
 from doorward.daemon.door import Door, new_person
-from doorward.daemon.likeness import new_looks
 from doorward.daemon.handlers.registry import Context, handles
+from doorward.daemon.likeness import new_looks
 from doorward.doors.events import Changed
 from doorward.doors.requests.base import Refused
 from doorward.doors.requests.people import (
@@ -46,7 +46,7 @@ def _enrol(context: Context, request: Enrolment, templates: tuple[Template, ...]
     with door.change() as change:
         known = door.roster.by_name(request.name)
         if not templates and (request.replace or not known):
-            raise Refused(f"{request.name} needs a photo or a recording to be enrolled")
+            raise Refused(f"{request.name} needs a photo or a recording to be enrolled", "invalid")
         before = known or new_person(request.name, context.by)
         kept = () if request.replace else before.templates
         stamp = {"enrolled_by": context.by, "enrolled_at": datetime.now(UTC)}
@@ -55,11 +55,11 @@ def _enrol(context: Context, request: Enrolment, templates: tuple[Template, ...]
         if person != before:
             change.put_person(person)
             change.log(_changed(context, "enrol" if added else "update", before, person))
-    outcome: Literal["enrolled", "look added", "updated", "unchanged"]
+    outcome: Literal["enrolled", "look added", "updated", "unchanged"] = "unchanged"
     if added:
         outcome = "look added" if kept else "enrolled"
-    else:
-        outcome = "unchanged" if person == before else "updated"
+    elif person != before:
+        outcome = "updated"
     return Enrolled(id=person.id, name=person.name, looks=len(person.templates), outcome=outcome)
 
 

@@ -57,6 +57,9 @@ class People:
     def was_removed(self, person: str) -> bool:
         return bool(self._db.value("SELECT key = zeroblob(length(key)) FROM person_keys WHERE id = ?", [person]))
 
+    def ever_held_anyone(self) -> bool:
+        return bool(self._db.value("SELECT 1 FROM person_keys LIMIT 1"))
+
     def key(self, person: str) -> bytes:
         """Empty for someone unknown or removed."""
         sealed = self._db.value("SELECT key FROM person_keys WHERE id = ?", [person])

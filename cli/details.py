@@ -1,0 +1,56 @@
+"""The options that describe a person, shared by `enroll` and `people`, and how times are shown."""
+
+import sys
+from datetime import UTC, datetime, tzinfo
+from typing import Annotated, Any
+
+import typer
+
+from doorward.doors.requests.base import Control
+from doorward.doors.requests.people import Details
+from doorward.doors.requests.rules import ShowRules
+from doorward.policy.dates import read_moment
+
+CardOption = Annotated[str | None, typer.Option("--card", metavar="NUMBER", help="Their card's number.")]
+GroupsOption = Annotated[
+    list[str] | None, typer.Option("--groups", "--group", metavar="A,B", help="All the groups that they are in.")
+]
+FromOption = Annotated[str | None, typer.Option("--valid-from", metavar="DATE", help="Their first day, or moment.")]
+UntilOption = Annotated[
+    str | None,
+    typer.Option("--valid-until", metavar="DATE", help="Their last day, or moment. They are erased a week later."),
+]
+ConsentOption = Annotated[
+    str | None, typer.Option("--consent", metavar="NOTE", help='How they agreed, such as "form signed 2027-03-01".')
+]
+
+
+def zone_of(door: Control) -> tzinfo | None:
+    """The time zone of the door's rules. None stands for this machine's."""
+    return door.call(ShowRules()).rules.zone
+
+
+def shown(moment: datetime, zone: tzinfo | None) -> str:
+    local = moment.astimezone(zone) if 1 < moment.year < 9999 else moment
+    return f"{local:%Y-%m-%d %H:%M %Z}"
+
+
+def details(
+    zone: tzinfo | None,
+    card: str | None,
+    groups: list[str] | None,
+    valid_from: str | None,
+    valid_until: str | None,
+    consent: str | None,
+) -> Details:
+    """An option that is left out changes nothing, and an empty one clears."""
+    typed = {"card": card, "valid_from": valid_from, "valid_until": valid_until, "consent": consent}
+    fields: dict[str, Any] = {name: text for name, text in typed.items() if text}
+    for name in fields.keys() & {"valid_from", "valid_until"}:
+        fields[name] = read_moment(fields[name], zone, end=name == "valid_until")
+    if groups is not None:
+        fields["groups"] = [group for listed in groups for group in listed.split(",") if group.strip()]
+    made = Details.model_validate(fields | {"clear": [name for name, text in typed.items() if text == ""]})
+    if made.valid_until and made.valid_until < datetime.now(UTC):
+        print(f"Note: {valid_until} has passed, and the door erases people a week after it.", file=sys.stderr)
+    return made

@@ -1,0 +1,1 @@
+"""A site in one file, under a passphrase. It is made and read in the client's process."""

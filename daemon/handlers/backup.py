@@ -1,0 +1,77 @@
+"""Copying the site, and putting people back from a copy."""
+
+import re
+from datetime import UTC, datetime
+
+from doorward.daemon.handlers.registry import Context, handles
+from doorward.daemon.store import pieces
+from doorward.daemon.store.chain import HEAD_FILE
+from doorward.daemon.store.database import VERSION
+from doorward.daemon.store.store import KEY_FILE
+from doorward.doors.events import Changed
+from doorward.doors.requests.backup import (
+    BeginBackup,
+    IdentifySite,
+    Manifest,
+    Piece,
+    ReadTable,
+    RestorePerson,
+    SiteIdentity,
+)
+from doorward.doors.requests.base import Refused
+
+SETTINGS = re.compile(r"\w[\w.-]*\.(toml|json|key|pem)")
+MAX_SETTINGS_BYTES = 200_000
+
+
+@handles(BeginBackup)
+def begin_backup(context: Context, request: BeginBackup) -> Manifest:
+    door = context.door
+    with door.change(urgent=True) as change:  # a full disk is a good time for a backup
+        change.log(Changed(door=door.name, by=context.by, action="backup"))
+        files = {
+            file.name: file.read_bytes()
+            for file in door.site.path.iterdir()
+            if (file.name == HEAD_FILE or SETTINGS.fullmatch(file.name))
+            and file.is_file()
+            and file.stat().st_size <= MAX_SETTINGS_BYTES
+        }
+    return Manifest(
+        made=datetime.now(UTC),
+        door=door.name,
+        site=door.store.id,
+        store_version=VERSION,
+        tables=tuple(pieces.ROWS_A_PIECE),
+        files=files | {KEY_FILE: door.store.key},
+    )
+
+
+@handles(ReadTable)
+def read_table(context: Context, request: ReadTable) -> Piece:
+    if request.table not in pieces.ROWS_A_PIECE:
+        raise Refused("there is no such table", "invalid")
+    return pieces.read(context.door.store.database, request.table, request.after)
+
+
+@handles(IdentifySite)
+def identify_site(context: Context, request: IdentifySite) -> SiteIdentity:
+    door = context.door
+    return SiteIdentity(site=door.store.id, unused=not (door.policy or door.store.people.ever_held_anyone()))
+
+
+@handles(RestorePerson)
+def restore_person(context: Context, request: RestorePerson) -> str:
+    door, person = context.door, request.record
+    with door.change() as change:
+        if door.store.people.was_removed(person.id):
+            return "removed since"
+        present = door.people.get(person.id)
+        if present and present.suspended:
+            person = person.model_copy(update={"suspended": True})
+        if person == present:
+            return "unchanged"
+        if clash := door.roster.clash(person):
+            raise Refused(clash, "conflict")
+        change.put_person(person)
+        change.log(Changed(door=door.name, by=context.by, action="restore", person=person.id))
+    return "restored"

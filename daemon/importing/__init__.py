@@ -1,0 +1,1 @@
+"""Enrolling many people at once. It runs in the client's process."""

@@ -1,0 +1,56 @@
+"""Requests that copy a running site, a piece at a time, and put people back."""
+
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, Field
+
+from doorward.doors.requests.base import Request
+from doorward.policy.model import Model
+from doorward.policy.person import Person
+
+
+class Manifest(Model):
+    made: AwareDatetime
+    door: str
+    site: str
+    """The same for a site and for all its backups."""
+    store_version: int
+    tables: tuple[str, ...]
+    """In the order in which they must be read."""
+    files: dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], bytes] = Field(repr=False)
+    """The settings and the keys."""
+
+
+class BeginBackup(Request[Manifest]):
+    """It is logged, since it hands out the site's key."""
+
+    op = "backup.begin"
+
+
+class Piece(Model):
+    rows: bytes
+    last: int | None
+    """The `after` of the next request; null when there were no more rows."""
+
+
+class ReadTable(Request[Piece]):
+    op = "backup.read"
+    table: str
+    after: Annotated[int, Field(ge=0, lt=2**63)] = 0
+
+
+class SiteIdentity(Model):
+    site: str
+    unused: bool
+    """Whether nobody was ever enrolled there, and it was never calibrated."""
+
+
+class IdentifySite(Request[SiteIdentity]):
+    op = "backup.identify"
+
+
+class RestorePerson(Request[Literal["restored", "unchanged", "removed since"]]):
+    """Puts back a record from this site's backup. Whoever was removed stays so, and so does whoever is suspended."""
+
+    op = "backup.restore_person"
+    record: Person
