@@ -10,7 +10,7 @@ from doorward.daemon.config import Config
 from doorward.daemon.site import CONFIG_FILE, Site, hand_back, installed_paths, validated
 from doorward.deploy import layout, program, system
 from doorward.errors import DoorwardError
-from doorward.vision.models.files import DETECTOR, EMBEDDER
+from doorward.vision.models import fetch
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def install(wanted: Wanted, models: Path | None) -> list[str]:
         raise DoorwardError(f"this PC has only the controller of {door}. Change its settings on the camera's PC.")
     require_own_cameras(configs)
     if configs:
-        _place_models(models)
+        fetch(layout.MODELS, None if models == layout.MODELS else models)
 
     system.add_user()
     if door and has_camera:
@@ -93,14 +93,6 @@ def _chosen_door(wanted: Wanted) -> str | None:
 def _changed(config: Config, settings: dict[str, Any]) -> Config:
     old = config.model_dump()
     return validated(old | settings | {"camera": old["camera"] | settings.get("camera", {})}, "cannot install")
-
-
-def _place_models(folder: Path | None) -> None:
-    for model in DETECTOR, EMBEDDER:
-        try:
-            model.find(layout.MODELS)
-        except DoorwardError:
-            system.place(model.find(None if folder == layout.MODELS else folder), layout.MODELS / model.name)
 
 
 def _make_site(door: str, settings: dict[str, Any]) -> None:

@@ -45,6 +45,6 @@ case $source in
     *) requirement="${source}[all,systemd]" ;;
 esac
 "$python" -m venv "$release"
-"$release/bin/pip" install --quiet --disable-pip-version-check --constraint "$pins" "$requirement" ||
+"$release/bin/pip" install --quiet --disable-pip-version-check --use-pep517 --constraint "$pins" "$requirement" ||
     fail "the build failed, and nothing was changed. pip's message is above."
 "$release/bin/doorward" install "$@"

@@ -77,6 +77,7 @@ class Loop:
             else:
                 step = self._decide(frame) if self._decides else Step(Skip.WAITING)
             self.latest = frame, step
+            self._capture.idle = not guide and self.engine.idle
             self._signal(step)
 
     def _decide(self, frame: Frame) -> Step:
