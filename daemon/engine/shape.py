@@ -8,8 +8,6 @@ import logging
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-import numpy as np
-
 from doorward.errors import DoorwardError
 from doorward.policy import rates
 from doorward.policy.calibration import AttackScores, CheckScores

@@ -6,20 +6,30 @@ from pathlib import Path
 import numpy as np
 from trimesh import Trimesh
 
+from doorward.errors import DoorwardError
 from doorward.lab.interop.heads import HeadModel
 from doorward.lab.interop.scanner import SCANNERS
+from doorward.lab.interop.study import Progress, in_parallel, silent
 from doorward.vision.shape import cloud
 
 EXPRESSION = 0.12  # the deviation of each expression's weight, of which 1 is a full smile or an open mouth
 SAMPLE_MM2 = 2.5
+MARK = "SIMULATED.txt"  # so that results from the folder say what they are
 
 
-def write_subject(model: HeadModel, folder: Path, seed: int, subject: int, scans: int) -> None:
-    """Write folder/SENSOR/SUBJECT/SCAN.stl. A subject is the same whatever the size of the study."""
-    for sensor, scan, mesh in subject_scans(model, seed, subject, scans):
-        path = folder / sensor / f"s{subject + 1:02}" / f"{scan + 1}.stl"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        mesh.export(path)
+def write(model: HeadModel, folder: Path, subjects: int, scans: int, seed: int, progress: Progress = silent) -> None:
+    """Write folder/SENSOR/SUBJECT/SCAN.stl. A seed gives the same first subjects and scans at any size of study."""
+    if folder.exists() and any(folder.iterdir()):
+        raise DoorwardError(f"{folder} is not empty; name a new folder")
+
+    def write_subject(subject: int) -> None:
+        for sensor, scan, mesh in subject_scans(model, seed, subject, scans):
+            path = folder / sensor / f"s{subject + 1:02}" / f"{scan + 1}.stl"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            mesh.export(path)
+
+    list(in_parallel("Scanning heads", write_subject, range(subjects), progress))
+    (folder / MARK).write_text(f"Simulated heads and scanners, from `doorward lab simulate-scans --seed {seed}`.\n")
 
 
 def subject_scans(model: HeadModel, seed: int, subject: int, scans: int) -> Iterator[tuple[str, int, Trimesh]]:
