@@ -8,6 +8,14 @@ BIN := .venv/bin
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[all,dev]'
 	touch $@
 
+demo: .venv/ready
+	models=$$($(BIN)/python -m tests.support.demo_models) && \
+	XDG_CACHE_HOME='$(CURDIR)/build/cache' $(BIN)/doorward demo --models "$$models" --out build/demo
+
+bench: .venv/ready
+	$(BIN)/pip install --quiet --constraint constraints.txt open3d || echo "Open3D is not to be had, so its rows are left out."
+	$(BIN)/python -m benchmarks.run
+
 test: .venv/ready
 	$(BIN)/python -m tests.support.weights
 	$(BIN)/pytest -n 2 --dist loadfile

@@ -5,8 +5,9 @@ import sys
 from importlib.util import find_spec
 
 import typer
+from pydantic import ValidationError
 
-from doorward.errors import DoorwardError
+from doorward.errors import DoorwardError, describe
 
 # Each module has a Typer named `app`. Only the one that is asked for is imported, which keeps commands quick.
 MODULES = {
@@ -68,6 +69,8 @@ def main() -> None:
         build(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="doorward")
     except (DoorwardError, OSError) as error:
         sys.exit(f"doorward: {error}")
+    except ValidationError as error:  # commands build their requests straight from their arguments
+        sys.exit(f"doorward: {describe(error)}")
     except ModuleNotFoundError as error:
         if error.name not in EXTRAS:
             raise

@@ -98,10 +98,15 @@ class Source(ABC):
     camera: Camera
     live: bool  # false for recordings and simulations, whose grants must not open a real lock
     lost_frames = 0
+    unseen_frames = 0  # whole, but passed over by `glance`
 
     @abstractmethod
     def read(self) -> Frame | None:
         """Wait for the next frame; None when a recording has ended. Raises CameraFault after a second without one."""
+
+    def glance(self) -> Frame | None:
+        """Like `read`, for an idle door: a source that saves CPU by it may let a tenth of a second go by unseen."""
+        return self.read()
 
     def show(self, light: Light) -> None:  # noqa: B027
         """Set the camera's lamp, if it has one. Never raises."""

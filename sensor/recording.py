@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Protocol
 
 import cv2
 import numpy as np
@@ -28,6 +28,16 @@ class CameraFile(Model, extra="ignore"):
     cy: Annotated[float, Field(ge=-100_000, le=100_000)]
     fps: Annotated[float, Field(ge=1, le=1000)]
     serial: str | None = None
+
+
+class Clip(Protocol):
+    """Frames on disk, in any format."""
+
+    camera: Camera
+
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[Frame]: ...
+    def __getitem__(self, index: int) -> Frame: ...
 
 
 class Recording:
@@ -68,7 +78,7 @@ class Player(Source):
 
     live = False
 
-    def __init__(self, recording: Recording, loop: bool = False) -> None:
+    def __init__(self, recording: Clip, loop: bool = False) -> None:
         for _ in recording:  # a bad file must be found before the frames ahead of it can grant
             pass
         self.camera, self._recording, self._loop = recording.camera, recording, loop
