@@ -4,21 +4,34 @@ Both run at the same time, each on a virtual Kinect of its own, below the real l
 of an empty office with simulated sensor noise, since the door takes one unchanging frame for a frozen camera.
 Ours is the whole process of `doorward run --source kinect`. The peer is a Python process in which libfreenect delivers
 registered depth and RGB into arrays that nobody looks at. Both figures include the virtual device's own work.
+
+The delays are from the moment that a scripted Kinect, at the transfer seam, is unplugged, hangs or freezes, until a
+subscriber of the real service has the fault event.
 """
 
 import ctypes
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.measure import Figure
+from doorward.cli.connect import access
+from doorward.daemon.service.service import Service
 from doorward.daemon.site import Site
+from doorward.doors import Fault, Subscriber
+from doorward.sensor.kinect.driver import Kinect
+from doorward.sensor.kinect.packets import COLOR, DEPTH
+from doorward.vision.models import load
+from tests.support import weights
+from tests.support.running import wait_for
+from tests.support.scripted_kinect import ScriptedKinect
 from tests.support.virtual_kinect import VirtualKinect, empty_office, health, pid_inside
 
-SETTLE_S, MEASURE_S = 10, 20
+SETTLE_S, MEASURE_S = 5, 20
 
 
 def cpu_s(pid: int) -> float:
@@ -37,7 +50,31 @@ def idle_door() -> Iterator[tuple[VirtualKinect, Site, int]]:
             yield kinect, site, pid_inside(door)
 
 
+TROUBLES = {
+    "is unplugged": {"plugged": False},
+    "hangs": {"hang": threading.Event()},
+    "falls silent": {"silent": {DEPTH, COLOR}},
+    "repeats one frame": {"frozen": {DEPTH, COLOR}},
+    "freezes its depth": {"frozen": {DEPTH}},
+}
+
+
+def fault_delay_s(trouble: dict[str, object]) -> float:
+    kinect = ScriptedKinect()
+    with tempfile.TemporaryDirectory() as name:
+        site = Site.create(Path(name))
+        service = Service(site, load(weights.folder()), lambda: Kinect(kinect.connect()), "kinect")
+        with service, Subscriber(access(site.path), after=0) as events:
+            wait_for(lambda: health(site).frames > 20)
+            vars(kinect).update(trouble)
+            start_s = time.monotonic()
+            next(event for event in events if isinstance(event, Fault))
+            return time.monotonic() - start_s
+
+
 def run() -> Iterator[Figure]:
+    for name, trouble in TROUBLES.items():
+        yield Figure(f"Fault event after the camera {name}", fault_delay_s(trouble), 2, "s", goal_ratio=1)
     with (
         idle_door() as (kinect, site, pid),
         kinect.start(sys.executable, "-m", "tests.support.freenect", "quiet") as peer,

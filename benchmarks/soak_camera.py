@@ -1,4 +1,4 @@
-"""`python -m benchmarks.soak_camera [MINUTES]`: the whole service streams from the virtual Kinect and loses no frame."""
+"""`python -m benchmarks.soak_camera [MINUTES]`: the service streams from the virtual Kinect and loses no frame."""
 
 import sys
 import time

@@ -46,15 +46,15 @@ def _findings(camera: Chosen, site: Path | None, models: Path | None, credential
     from doorward.daemon.doctor.camera import check_free, check_held
     from doorward.daemon.doctor.door import check_door, check_models
 
-    found = None
+    sensor = None
     if not camera.held:  # a running door has its models
-        found = yield from check_free(camera.config)
+        sensor = yield from check_free(camera.config)
         yield check_models(models)
     try:
         with connect(site, credentials) as door:
             if camera.held:
-                yield from check_held(door)
-            yield from check_door(door, found.sensor if found else None)
+                sensor = yield from check_held(door)
+            yield from check_door(door, sensor)
     except (DoorwardError, OSError) as error:
         yield fault("site", error)
 

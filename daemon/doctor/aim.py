@@ -19,7 +19,7 @@ NOT_THE_AIM = Skip.WAITING, Skip.ADMITTED, Skip.NO_CARD
 
 
 def view_of(frame: Frame, step: Step) -> View:
-    coarse, seen, face = frame.coarse_depth(), step.sighting, None
+    seen, face = step.sighting, None
     if seen and step.skip not in (Skip.NOBODY, Skip.NO_FACE):  # or else it is where a face was last seen
         face = FaceView(
             distance_m=None if seen.distance_mm is None else round(seen.distance_mm / 1000, 2),
@@ -31,7 +31,11 @@ def view_of(frame: Frame, step: Step) -> View:
             y=round((seen.box.top + seen.box.bottom) / 2 / frame.camera.height, 2),
         )
     hint = None if step.skip in NOT_THE_AIM else step.skip
-    return View(hint=hint, face=face, depth_share=round(np.count_nonzero(coarse) / coarse.size, 2))
+    return View(sensor=frame.camera.sensor, hint=hint, face=face, depth_share=round(depth_share(frame), 2))
+
+
+def depth_share(frame: Frame) -> float:
+    return float(np.mean(frame.coarse_depth() > 0))
 
 
 def from_door(door: Control) -> Iterator[View | str]:

@@ -3,16 +3,17 @@
 import time
 from collections.abc import Generator, Iterator
 from contextlib import closing
-
-import numpy as np
+from itertools import islice
 
 from doorward.daemon.config import CameraConfig
+from doorward.daemon.doctor.aim import depth_share
 from doorward.daemon.doctor.finding import Finding, fault, ok, warning
 from doorward.daemon.service.freeze import FreezeWatch, frozen_message
-from doorward.doors.requests.base import Control
+from doorward.doors.requests.base import Control, Refused
+from doorward.doors.requests.camera import ShowView
 from doorward.doors.requests.door import ShowStatus
 from doorward.errors import DoorwardError
-from doorward.sensor.frame import Camera, Source
+from doorward.sensor.frame import Source
 from doorward.sensor.kinect import bus
 from doorward.sensor.kinect.driver import LOSS_ADVICE
 from doorward.sensor.sources import open_source
@@ -22,8 +23,8 @@ USUAL_LOSS = 0.05  # working sensors lose the odd burst
 LEAST_DEPTH = 0.05
 
 
-def check_free(config: CameraConfig) -> Generator[Finding, None, Camera | None]:
-    """Returns the camera, if it works."""
+def check_free(config: CameraConfig) -> Generator[Finding, None, str | None]:
+    """Returns the kind of camera, if it works."""
     try:
         if config.source.lower() == "kinect":
             yield from _check_bus(config.serial)
@@ -37,20 +38,25 @@ def check_free(config: CameraConfig) -> Generator[Finding, None, Camera | None]:
     except (DoorwardError, OSError) as error:
         yield fault("camera", error)
         return None
-    return camera
+    return camera.sensor
 
 
-def check_held(door: Control) -> Iterator[Finding]:
+def check_held(door: Control) -> Generator[Finding, None, str | None]:
+    """Returns the kind of camera, if it works."""
     before = door.call(ShowStatus()).health
     time.sleep(WATCH_S)
     after = door.call(ShowStatus()).health
     if before is None or after is None:
-        return
-    if after.fault or after.frames == before.frames:
-        yield fault("camera", after.fault or "it has sent no frame yet; run this again in a few seconds")
-        return
-    yield ok("camera", f"the service has had {after.frames:,} frames from it, and lost {after.lost_frames:,}")
+        return None
+    try:
+        view = door.call(ShowView())
+    except Refused as refusal:
+        yield fault("camera", refusal)
+        return None
+    yield ok("camera", f"{view.sensor}; the service has had {after.frames:,} frames and lost {after.lost_frames:,}")
     yield _loss(after.frames - before.frames, after.lost_frames - before.lost_frames)
+    yield _depth(view.depth_share)
+    return view.sensor
 
 
 def _check_bus(serial: str | None) -> Iterator[Finding]:
@@ -65,23 +71,22 @@ def _check_bus(serial: str | None) -> Iterator[Finding]:
 
 def _check_stream(source: Source) -> Iterator[Finding]:
     freezes = FreezeWatch()
-    repeats: list[list[str]] = []
-    first_s, depth_share = None, 0.0
-    for frame in iter(source.read, None):
-        first_s = frame.time_s if first_s is None else first_s
-        repeats.append(freezes.repeated(frame))
-        depth_share = float(np.mean(frame.coarse_depth() > 0))
-        if frame.time_s - first_s >= WATCH_S:
-            break
-    yield _loss(len(repeats), source.lost_frames)
-    if source.live and all(repeats[len(repeats) // 2 :]):
-        yield fault("images", frozen_message(repeats[-1]))
-    elif depth_share < LEAST_DEPTH:
-        yield warning(
-            "images", "almost no depth. Unless it faces open space, uncover the projector and keep the sun off"
-        )
+    seen = [
+        (freezes.repeated(frame), depth_share(frame))
+        for frame in islice(iter(source.read, None), round(WATCH_S * source.camera.fps))
+    ]
+    yield _loss(len(seen), source.lost_frames)
+    last_repeated, last_share = seen[-1]
+    if source.live and all(repeated for repeated, _ in seen[len(seen) // 2 :]):
+        yield fault("images", frozen_message(last_repeated))
     else:
-        yield ok("images", f"{depth_share:.0%} of the scene has valid depth")
+        yield _depth(last_share)
+
+
+def _depth(share: float) -> Finding:
+    if share < LEAST_DEPTH:
+        return warning("images", "almost no depth. Unless it faces open space, uncover the projector and shade it")
+    return ok("images", f"{share:.0%} of the scene has valid depth")
 
 
 def _loss(whole: int, lost: int) -> Finding:

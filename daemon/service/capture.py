@@ -68,6 +68,7 @@ class Capture:
         self._ended = False
         self.live = False
         self.light: Light = "idle"
+        self.idle = False  # set while nothing is happening at the door, when a few frames a second are enough
 
     @property
     def exhausted(self) -> bool:
@@ -134,14 +135,17 @@ class Capture:
 
     def _stream(self, reader: _Reader, source: Source, stopping: threading.Event) -> None:
         shown, lost_before, fresh_s = None, self._lost, time.monotonic()
+        repeated: list[str] = []
         while not stopping.is_set():
             if (light := "fault" if self._fault else self.light) != shown:
                 source.show(shown := light)
-            frame = source.read()
+            unseen = source.unseen_frames
+            frame = source.glance() if self.idle and not repeated else source.read()
             if reader.abandoned:  # the frame may be old, and another reader has taken over
                 return
             reader.answered_s = time.monotonic()
             self._lost = lost_before + source.lost_frames
+            self._frames += source.unseen_frames - unseen
             if frame and source.live and (repeated := self._freezes.repeated(frame)):
                 self._withhold(reader, repeated, frozen_s=reader.answered_s - fresh_s)
                 continue

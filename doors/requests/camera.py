@@ -26,6 +26,7 @@ class FaceView(Model):
 class View(Model):
     """What the camera sees, in numbers. There is no image in it."""
 
+    sensor: str
     hint: Skip | None
     """Why the frame is of no use to the door; null if it is."""
     face: FaceView | None

@@ -9,11 +9,12 @@ from doorward.sensor.kinect.commands import FPS, START, STOP, Commands
 from doorward.sensor.kinect.images import KinectFrame
 from doorward.sensor.kinect.link import Link
 from doorward.sensor.kinect.packets import COLOR, DEPTH, Assembler
-from doorward.sensor.kinect.pairing import Pairer
+from doorward.sensor.kinect.pairing import Pair, Pairer
 
 SENSOR = "kinect-v1"
 FRAME_WAIT_S = 1.0
 FIRST_FRAME_WAIT_S = 5.0  # the projector and the exposure have to start
+DOZE_S = 0.1  # well within the queue of transfers
 LOSS_ADVICE = "Give it a USB controller of its own, with no hub or extension lead, and check its 12 V supply"
 
 
@@ -44,10 +45,27 @@ class Kinect(Source):
         while (pair := self._pairer.pop()) is None:
             if time.monotonic() > deadline:
                 raise CameraFault(_silence(working))
-            for transfer in self._link.transfers():
-                for raw in self._assemblers[transfer.endpoint].feed(transfer):
-                    self._pairer.add(raw)
-                    working.add(transfer.endpoint)
+            working |= self._receive()
+        return self._frame(pair)
+
+    def glance(self) -> KinectFrame:
+        """Most of the cost of a frame is in waking up for it, so several are checked at one waking."""
+        time.sleep(DOZE_S)
+        self._receive()
+        pairs = list(iter(self._pairer.pop, None))
+        self.unseen_frames += len(pairs[:-1])
+        return self._frame(pairs[-1]) if pairs else self.read()
+
+    def _receive(self) -> set[int]:
+        """Returns the endpoints that gave a whole frame."""
+        working = set()
+        for transfer in self._link.transfers():
+            for raw in self._assemblers[transfer.endpoint].feed(transfer):
+                self._pairer.add(raw)
+                working.add(transfer.endpoint)
+        return working
+
+    def _frame(self, pair: Pair) -> KinectFrame:
         self._wait_s, self.lost_frames = FRAME_WAIT_S, self._pairer.lost
         return KinectFrame(self.camera, pair.index, pair.time_s, pair.depth, pair.color, self._calibration)
 

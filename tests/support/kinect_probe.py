@@ -1,4 +1,4 @@
-"""Runs under the virtual Kinect: `python -m tests.support.kinect_probe WHAT` prints what the real driver did, as JSON."""
+"""For the virtual Kinect: `python -m tests.support.kinect_probe WHAT` prints what the real driver did, as JSON."""
 
 import json
 import os

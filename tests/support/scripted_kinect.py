@@ -55,6 +55,7 @@ class ScriptedKinect:
         }
         self.plugged = True
         self.failing_opens = 0
+        self.burst = 1  # frames that have gathered by each call for transfers
         self.frozen = set()
         self.silent = set()
         self.hang = None  # an Event, on which the next call for transfers waits
@@ -103,8 +104,11 @@ class ScriptedLink:
             released.wait()
         self._check_plug()
         time.sleep(1 / 30)
-        self._frame += 1
-        return [self._next(stream) for stream in (DEPTH, COLOR) if stream not in self.kinect.silent]
+        transfers = []
+        for _ in range(self.kinect.burst):
+            self._frame += 1
+            transfers += [self._next(stream) for stream in (DEPTH, COLOR) if stream not in self.kinect.silent]
+        return transfers
 
     def show(self, light):
         self.kinect.lights.append(light)

@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,9 +14,9 @@ from doorward.doors.requests.door import ShowStatus
 from doorward.sensor.frame import ArrayFrame
 from doorward.sensor.recording import Recording, write
 from tests.support import needs
+from tests.support.running import COMMAND, wait_for
 
 MODELS = ["1414", "1473", "k4w"]
-DOORWARD = Path(sys.executable).with_name("doorward")
 
 
 class VirtualKinect:
@@ -56,18 +55,10 @@ class VirtualKinect:
     @contextmanager
     def door(self, site, model="1414", **settings):
         """`doorward run --source kinect`, from its first frame on."""
-        with self.start(DOORWARD, "run", "--source", "kinect", "--site", site.path, model=model, **settings) as process:
-            until(lambda: process.poll() is not None or (site.is_running() and health(site).frames))
+        with self.start(COMMAND, "run", "--source", "kinect", "--site", site.path, model=model, **settings) as process:
+            wait_for(lambda: process.poll() is not None or (site.is_running() and health(site).frames))
             assert process.poll() is None
             yield process
-
-
-def until(condition, deadline_s=60):
-    end_s = time.monotonic() + deadline_s
-    while not (result := condition()):
-        assert time.monotonic() < end_s, "waited in vain"
-        time.sleep(0.02)
-    return result
 
 
 def health(site):
