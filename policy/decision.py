@@ -5,12 +5,16 @@ Higher is more genuine, and a score equal to its threshold passes. Whatever is m
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 from doorward.policy.model import Model
 from doorward.policy.reasons import Reason
 
 LIFE_SIZE = (0.7, 1.35)  # of an average adult's face
 MARGIN = 0.05  # by which the best person must beat the next
+
+ShapeSkipped = Literal["no_shape", "other_sensor"]
+"""Why a person's 3D shape cannot be checked: they were enrolled from photos, or with another kind of camera."""
 
 
 class Scores(Model):
@@ -40,6 +44,7 @@ class Evidence:
     scores: Scores
     candidate: str | None = None
     steady: bool = False
+    shape_skipped: ShapeSkipped | None = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,7 @@ class Verdict:
     scores: Scores
     person: str | None = None
     thresholds: Thresholds | None = None
+    shape_skipped: ShapeSkipped | None = None
 
     @property
     def granted(self) -> bool:
@@ -79,7 +85,7 @@ def decide(evidence: Evidence, thresholds: Thresholds, barred: Callable[[str], R
     scores, person = evidence.scores, evidence.candidate
 
     def verdict(reason: Reason, person: str | None = None) -> Verdict:
-        return Verdict(reason, scores, person, thresholds)
+        return Verdict(reason, scores, person, thresholds, evidence.shape_skipped)
 
     if reason := not_live(scores, thresholds):
         return verdict(reason)
@@ -87,7 +93,7 @@ def decide(evidence: Evidence, thresholds: Thresholds, barred: Callable[[str], R
         return verdict(Reason.UNKNOWN)
     if not evidence.steady or (scores.runner_up is not None and not passes(scores.match, scores.runner_up + MARGIN)):
         return verdict(Reason.AMBIGUOUS)
-    if thresholds.shape is not None and scores.shape is not None and not passes(scores.shape, thresholds.shape):
+    if thresholds.shape is not None and not evidence.shape_skipped and not passes(scores.shape, thresholds.shape):
         return verdict(Reason.WRONG_SHAPE, person)
     if reason := barred(person):
         return verdict(reason, person)

@@ -1,6 +1,6 @@
 """A policy is a calibration and the thresholds asked of it. The floors hold whatever was asked."""
 
-from statistics import NormalDist
+import math
 
 from doorward.policy.calibration import Calibration
 from doorward.policy.decision import Thresholds
@@ -8,7 +8,15 @@ from doorward.policy.model import Model
 
 STRANGER_CHANCE = 0.001  # an attempt
 TRIES = 3
-IMPOSTORS = NormalDist(0.12, 0.095)
+
+# Public faces show the impostor tail down to about one pair in 10,000, and this line lies on or above each set's.
+# Beyond that a Gaussian would thin ever faster; the line goes on as it is, which allows for relatives and lookalikes.
+_IMPOSTOR_AT_1_IN_1000 = 0.43
+_IMPOSTOR_RISE = 0.055  # for each tenfold fall in the chance
+
+_RELIEF_FLOOR = 0.42  # between composed sheets and real faces
+_SPOOF_FLOOR = 0.3  # under this, more than one composed mask in twenty passes
+_SHAPE_FLOOR = 0.1  # other people's shapes score about 0
 
 
 class Policy(Model):
@@ -23,10 +31,16 @@ class Policy(Model):
             relief=max(asked.relief, floor.relief),
             spoof=max(asked.spoof, floor.spoof),
             match=max(asked.match, floor.match),
-            shape=asked.shape,
+            shape=None if asked.shape is None else max(asked.shape, _SHAPE_FLOOR),
         )
 
 
 def floors(people: int) -> Thresholds:
     """The loosest thresholds that a door may use."""
-    return Thresholds(relief=0.42, spoof=0.3, match=IMPOSTORS.inv_cdf(1 - STRANGER_CHANCE / (TRIES * max(people, 1))))
+    match = impostor_score(STRANGER_CHANCE / (TRIES * max(people, 1)))
+    return Thresholds(relief=_RELIEF_FLOOR, spoof=_SPOOF_FLOOR, match=match, shape=_SHAPE_FLOOR)
+
+
+def impostor_score(chance: float) -> float:
+    """The score that one comparison of two people reaches with this chance, for chances of 0.001 and less."""
+    return _IMPOSTOR_AT_1_IN_1000 + _IMPOSTOR_RISE * math.log10(0.001 / chance)

@@ -1,6 +1,7 @@
 """How well a face is lit and focused. Only the face counts, not the window or the dark behind it."""
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -18,13 +19,17 @@ class Quality(NamedTuple):
     """The mean grey level, from 0 to 255."""
     burnt_share: float
     sharpness: float
-    """Fine detail as a share of all contrast, so the same in any light."""
+    """Fine detail in the worse direction, as a share of coarse detail, so the same in any light."""
 
 
 def quality(grey: NDArray[np.uint8], marks: Marks) -> Quality:
     face = cv2.warpAffine(grey, similarity(marks, _INNER_FACE), (2 * _SIDE, 2 * _SIDE), borderMode=cv2.BORDER_REPLICATE)
     small = cv2.resize(face.astype(np.float32), (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
-    detail = small - cv2.GaussianBlur(small, (5, 5), 1)
-    coarse = small - cv2.blur(small, (9, 9))
-    sharpness = cv2.norm(detail) / (cv2.norm(coarse) + 1e-6)
+    coarse = (_curvature(small, 3) + _curvature(small.T, 3)) / 2
+    sharpness = min(_curvature(small, 1), _curvature(small.T, 1)) / (coarse + 1e-6)
     return Quality(cv2.mean(small)[0], np.count_nonzero(face >= 250) / face.size, sharpness)
+
+
+def _curvature(rows: NDArray[Any], step: int) -> float:
+    second_difference = rows[2 * step :] - 2 * rows[step:-step] + rows[: -2 * step]
+    return float(np.linalg.norm(second_difference)) / math.sqrt(second_difference.size)

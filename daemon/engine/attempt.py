@@ -1,16 +1,19 @@
 """One attempt: up to three tries, each on three frames of one tracked face, and one verdict."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from doorward.daemon.engine import spoof
+from doorward.daemon.engine import shape, spoof
 from doorward.daemon.engine.gallery import Match
 from doorward.daemon.engine.observation import Observation
 from doorward.daemon.engine.snapshot import Claim, Snapshot
 from doorward.daemon.engine.stopwatch import Stopwatch
-from doorward.policy.decision import Evidence, Scores, Thresholds, Verdict, decide, not_live, not_solid
+from doorward.policy.decision import Evidence, Scores, Thresholds, Verdict, decide, not_live, not_solid, passes
+from doorward.policy.person import Template
 from doorward.policy.reasons import Reason
 from doorward.policy.thresholds import TRIES, Policy
 from doorward.vision.models import Models
@@ -75,6 +78,8 @@ class Attempt:
         evidence = Evidence(self.scores)
         if len(self._frames) > 1 and not not_live(self.scores, thresholds):
             evidence = self._identity(snapshot)
+        if evidence.candidate and passes(evidence.scores.match, thresholds.match):
+            evidence = self._with_shape(evidence, snapshot.gallery.templates(evidence.candidate))
         self.scores = evidence.scores
         return decide(evidence, thresholds, snapshot.barred)
 
@@ -105,6 +110,14 @@ class Attempt:
         runner_up = max((match.score for matches in self._matches for match in matches[1:]), default=None)
         scores = self.scores.model_copy(update={"match": min(first.score, last.score), "runner_up": runner_up})
         return Evidence(scores, last.person, steady=first.person == last.person)
+
+    def _with_shape(self, evidence: Evidence, templates: Sequence[Template]) -> Evidence:
+        sensor = self._frames[0].view.camera.sensor
+        if skipped := shape.skipped(templates, sensor):
+            return replace(evidence, shape_skipped=skipped)
+        with self._stopwatch("shape"):
+            score = shape.score([seen.shape_view for seen in self._frames], templates, sensor)
+        return replace(evidence, scores=evidence.scores.model_copy(update={"shape": score}))
 
     def _match(self, seen: Observation, snapshot: Snapshot) -> list[Match]:
         with self._stopwatch("embed"):

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from doorward.daemon.engine import derived, devset, spoof, training
+from doorward.daemon.engine import derived, devset, shape, spoof, training
 from doorward.daemon.engine.devset import Clip, Take
 from doorward.daemon.engine.sampling import spread
 from doorward.errors import DoorwardError
@@ -39,6 +39,9 @@ def calibrate(models: Models, takes: Iterable[Take], progress: Progress = lambda
     relief = _relief_scores([c for c in clips if families.get(c.take.attack or "", training.SHEET) == training.SHEET])
     texture = _spoof_scores(split.held_out, discriminants, rng)
     match = _match_scores([clip for clip in clips if not clip.take.attack])
+    form = _shape_scores(clips)
+    if only_logged := shape.why_not_enforced(form):
+        notes.append(only_logged)
     loosest = floors(1)
     camera = clips[0].camera
     return Calibration(
@@ -46,11 +49,12 @@ def calibrate(models: Models, takes: Iterable[Take], progress: Progress = lambda
         serial=camera.serial,
         space=models.space,
         discriminants=tuple(discriminants),
-        scores={"relief": relief, "spoof": texture, "match": match},
+        scores={"relief": relief, "spoof": texture, "match": match, "shape": form},
         eer_thresholds=Thresholds(
             relief=_lowest_eer_threshold(relief, loosest.relief),
             spoof=_spoof_threshold(texture, families, discriminants),
             match=_lowest_eer_threshold(match, loosest.match),
+            shape=shape.threshold(form),
         ),
         notes=(split.note, *training.notes(families, discriminants), *notes),
     )
@@ -114,6 +118,14 @@ def _match_scores(clips: list[Clip]) -> CheckScores:
         kind = None if clips[enrolled].take.person == clips[probe].take.person else "impostor"
         scores[kind].append(float((clips[probe].embeddings @ templates[enrolled]).min()))
     return _check_scores(scores)
+
+
+def _shape_scores(clips: list[Clip]) -> CheckScores:
+    people = defaultdict(list)
+    for clip in clips:
+        if not clip.take.attack:
+            people[clip.take.person].append(clip.shapes)
+    return shape.development_scores(people)
 
 
 def _check_scores(scores: dict[str | None, list[float]]) -> CheckScores:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from doorward.daemon.engine import shape
 from doorward.daemon.engine.attempt import FRAMES
 from doorward.daemon.engine.sampling import sample, spread
 from doorward.errors import DoorwardError
@@ -42,6 +43,7 @@ class Clip:
     reliefs: list[float]
     embeddings: NDArray[np.float32]
     """Of the first and the last frame of a bona fide take."""
+    shapes: list[shape.View]
 
     def halves(self) -> tuple["Clip", "Clip"]:
         """A single frame is in both."""
@@ -83,6 +85,7 @@ def read(models: Models, take: Take) -> Clip | str:
         [seen.patch for seen in faces],
         [seen.relief or 0.0 for seen in faces],
         np.array([models.embed(seen.aligned()) for seen in embedded]),
+        [] if take.attack else [seen.shape_view for seen in faces],
     )
 
 

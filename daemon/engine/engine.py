@@ -60,6 +60,11 @@ class Engine:
         """The last step's time in each stage that it reached: presence, find, relief, spoof, embed, match, shape."""
         return self._stopwatch.seconds
 
+    @property
+    def idle(self) -> bool:
+        """Nobody is in view and nothing has moved lately, so a few frames a second are enough."""
+        return not self._visits and self._presence is not None and self._presence.interval_s > SEARCH_S
+
     def step(self, frame: Frame, snapshot: Snapshot) -> Step:
         self._stopwatch.seconds = {}
         if not self._continues(frame) and (last := self.finish()).verdict:

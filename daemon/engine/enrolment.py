@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from doorward.daemon.engine import shape
 from doorward.daemon.engine.sampling import sample
 from doorward.errors import DoorwardError
 from doorward.policy.person import Template
@@ -29,4 +30,5 @@ def template_from_frames(models: Models, frames: Iterable[Frame]) -> Template:
         space=models.space,
         embedding=(mean / np.linalg.norm(mean)).astype("<f4").tobytes(),
         sensor=found.faces[0].view.camera.sensor,
+        shape=shape.fuse([seen.shape_view for seen in found.faces]),
     )

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from doorward.daemon.engine import shape
 from doorward.daemon.engine.snapshot import Sighting
 from doorward.policy.decision import LIFE_SIZE
 from doorward.policy.reasons import Skip
@@ -22,7 +23,7 @@ NEAR_MM, FAR_MM = 500, 1400
 MAX_TURN_DEG = 30
 MIN_BRIGHTNESS = 18
 MAX_BURNT_SHARE = 0.4
-MIN_SHARPNESS = 0.27
+MIN_SHARPNESS = 0.14
 MIN_DEPTH_SHARE = 0.6
 
 
@@ -103,6 +104,10 @@ class Observation:
     @cached_property
     def histograms(self) -> NDArray[np.float64]:
         return texture.histograms(self.patch)
+
+    @cached_property
+    def shape_view(self) -> shape.View:
+        return shape.view(self.view, self.marks)
 
     def aligned(self) -> NDArray[np.uint8]:
         return align(self.view.bgr, self.marks)

@@ -33,20 +33,26 @@ class CheckReport(Model):
 
 def report(calibration: Calibration, in_force: Thresholds, floors: Thresholds) -> dict[str, CheckReport]:
     return {
-        check: _check(scores, *(getattr(t, check) for t in (calibration.eer_thresholds, floors, in_force)))
+        check: _check(check, scores, *(getattr(t, check) for t in (calibration.eer_thresholds, floors, in_force)))
         for check, scores in calibration.scores.items()
     }
 
 
-def _check(scores: CheckScores, asked: float | None, floor: float | None, in_force: float | None) -> CheckReport:
+def _check(
+    check: str, scores: CheckScores, asked: float | None, floor: float | None, in_force: float | None
+) -> CheckReport:
     negatives, derived = scores.negatives()
     eer = rates.eer(negatives, scores.genuine) if negatives and scores.genuine else None
     if in_force is None:
         why = "only logged"
     elif eer is None:
         why = "the floor, since the set lacks the trials for an EER"
+    elif in_force != asked:
+        why = "the floor, which is stricter than the EER threshold"
     else:
-        why = "the EER threshold" if in_force == asked else "the floor, which is stricter than the EER threshold"
+        why = "the threshold that refuses 95 % of other people" if check == "shape" else "the EER threshold"
+    if eer is not None and check == "shape":
+        asked = rates.eer_threshold(negatives, scores.genuine)
     refused, accepted = None, {}
     if in_force is not None:
         refused = _errors([score < in_force for score in scores.genuine]) if scores.genuine else None
