@@ -90,7 +90,7 @@ def _pixels_per_mm(distance_mm: float) -> float:
 @cache
 def _wall() -> NDArray[np.uint8]:
     shade = np.linspace(1, 0.75, CAMERA.height)[:, None, None]
-    return (np.full((CAMERA.height, CAMERA.width, 3), (178, 186, 190)) * shade).astype(np.uint8)
+    return np.asarray(np.full((CAMERA.height, CAMERA.width, 3), (178, 186, 190)) * shade, np.uint8)
 
 
 @cache

@@ -20,7 +20,7 @@ MOUTH_MM = 68
 
 def oval(x: float, y: float, half_width: float, half_height: float) -> Plane:
     """Squared distance from the nearer of a mirrored pair of places, in units that make the oval's edge one."""
-    return ((np.abs(X) - x) / half_width) ** 2 + ((Y - y) / half_height) ** 2
+    return _squared((np.abs(X) - x) / half_width, (Y - y) / half_height)
 
 
 def bump(x: float, y: float, half_width: float, half_height: float) -> Plane:
@@ -30,7 +30,7 @@ def bump(x: float, y: float, half_width: float, half_height: float) -> Plane:
 def skull() -> Plane:
     """Like `oval`, for the outline of the head, which narrows to the chin."""
     half_width = np.interp(Y, [20, 70, 120], [76, 72, 60]).astype(np.float32)
-    return (X / half_width) ** 2 + ((Y - 4) / 114) ** 2
+    return _squared(X / half_width, (Y - 4) / 114)
 
 
 @cache
@@ -51,5 +51,9 @@ def shape() -> Plane:
     head = 100 - 78 * np.sqrt(np.maximum(1 - skull(), 0) * (1 + 0.35 * skull())) - features
     neck = np.minimum(X**2 / 60, 45) * np.interp(Y, [130, 200], [1, 0])
     body = np.interp(Y, [130, 300], [105, 70]) + neck + X**2 / 700
-    depth: Plane = np.where(skull() < 1, head, body).astype(np.float32)
-    return depth - depth.min()
+    depth = np.where(skull() < 1, head, body)
+    return np.asarray(depth - depth.min(), np.float32)
+
+
+def _squared(across: Plane, down: Plane) -> Plane:
+    return np.asarray(across**2 + down**2, np.float32)

@@ -7,7 +7,6 @@ from doorward.errors import DoorwardError
 from doorward.vision.models import fetch
 from tests.support import weights
 
-
 DOWNLOADS = weights.FOLDER.with_name("hub-models")
 
 

@@ -82,14 +82,16 @@ def _for_pixels(kernel: Array, bias: Array) -> tuple[Array, Array]:
 
 def _steps(norm: Norm, slopes: Array, reach: int) -> Array:
     """A slope over one makes PReLU a minimum. Storing that channel negated makes it a maximum again."""
-    steps = (abs(norm.mean) + reach * norm.deviation) / 127
-    return np.where(slopes > 1, -steps, steps)
+    steps: Array = (abs(norm.mean) + reach * norm.deviation) / 127
+    steps[slopes > 1] *= -1
+    return steps
 
 
 def _convolve(graph: Builder, source: str, kernel: Array, bias: Array, **shape: Any) -> str:
     filters = kernel.reshape(len(kernel), -1)
     scales = _scales(filters, DEPTHWISE_LIMIT if shape["group"] > 1 else PAIRED_LIMIT)
-    whole = _round_keeping_sums(filters / scales[:, None]).reshape(kernel.shape).astype(np.int8)
+    rounded = _round_keeping_sums if kernel.shape[-1] > 1 else np.rint
+    whole = rounded(filters / scales[:, None]).reshape(kernel.shape).astype(np.int8)
     inputs = (source, ONE, ZERO, whole, scales, np.int8(0), ONE, ZERO, np.rint(bias / scales).astype(np.int32))
     return graph.add("QLinearConv", *inputs, domain="com.microsoft", channels_last=1, **shape)
 
