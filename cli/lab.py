@@ -1,19 +1,20 @@
 """`doorward lab`: the papers' experiments."""
 
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from doorward.cli import lab_shape
 from doorward.cli.options import JsonOption, ModelsOption
+from doorward.cli.progress import stages
 
 app = typer.Typer()
 group = typer.Typer(no_args_is_help=True, help="Run the two papers' experiments, and measure score files.")
 app.add_typer(group, name="lab")
+group.add_typer(lab_shape.app)
 
 
 class Rule(StrEnum):
@@ -53,7 +54,7 @@ def threedmad(
     database = clips.load(folder)
     out.mkdir(parents=True, exist_ok=True)
     settings = study.Settings(splits, seed, eer_rule.value, dlbp11, gaussians, rank, models, jobs)
-    with _progress() as progress:
+    with stages() as progress:
         results = study.run(database, out / "cache", settings, progress)
     report.write(results, out)
     figures.write(results, out)
@@ -65,8 +66,8 @@ def threedmad(
 def simulate(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")],
     subjects: Annotated[int, typer.Option(min=3, max=99)] = 17,
-    videos: Annotated[int, typer.Option(min=1, max=99, help="In each of a subject's three sessions.")] = 2,
-    frames: Annotated[int, typer.Option(min=1, max=300, help="In each video.")] = 3,
+    videos: Annotated[int, typer.Option(min=1, max=99, help="In each of a subject's three sessions.")] = 5,
+    frames: Annotated[int, typer.Option(min=1, max=300, help="In each video.")] = 2,
 ) -> None:
     """Write a small simulated database in 3DMAD's layout, to try `lab 3dmad` without the licence."""
     from doorward.lab.mask import simulated
@@ -98,23 +99,3 @@ def scores(
     if plot:
         show.plot(result, plot)
     typer.echo(json.dumps(result.summary()) if as_json else show.text(result))
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[str, int, int], None]]:
-    """A bar for each stage on a terminal; in a log, a line for each tenth of it."""
-    from rich.console import Console
-    from rich.progress import Progress, TaskID
-
-    console = Console(stderr=True)
-    tasks: dict[str, TaskID] = {}
-
-    def advance(stage: str, done: int, total: int) -> None:
-        if stage not in tasks:
-            tasks[stage] = bars.add_task(stage, total=total)
-        bars.update(tasks[stage], completed=done)
-        if not console.is_terminal and 10 * done // total > 10 * (done - 1) // total:
-            typer.echo(f"{stage}: {done} of {total}", err=True)
-
-    with Progress(console=console, disable=not console.is_terminal) as bars:
-        yield advance

@@ -23,8 +23,13 @@ from doorward.errors import DoorwardError
 BINS = 59
 MAX_BLOCKS = 255
 _BATCH_PIXELS = 120_000  # what stays in the processor's cache
+_RING = [0, 0, 0, 1, 2, 2, 2, 1], [0, 1, 2, 2, 2, 1, 0, 0]  # the neighbours' rows and columns in a window
+_WEIGHTS = np.array([128, 64, 32, 16, 8, 4, 2, 1], np.uint8)
+_WINDOW_WEIGHTS = np.array([128, 64, 32, 1, 0, 16, 2, 4, 8], np.uint8)
 
 Pixels = NDArray[Any]
+Bits = tuple[NDArray[np.bool_], NDArray[np.uint8]]
+"""What a variant makes of (3, 3, pixels) windows: planes of bits, and each plane's weight in the code."""
 
 
 def histogram(image: Pixels, variant: str = "lbp", blocks: int = 3) -> NDArray[np.float64]:
@@ -33,6 +38,7 @@ def histogram(image: Pixels, variant: str = "lbp", blocks: int = 3) -> NDArray[n
     `image` is uint8 or uint16, (rows, columns) or a stack (..., rows, columns). The result is
     (..., 59 * blocks**2); `blocks=1` is the paper's per-image feature. A block's own border is not counted.
     """
+    image = np.asarray(image)
     _check(image, variant, blocks)
     rows, columns = image.shape[-2:]
     stack = image.reshape(-1, rows, columns)
@@ -68,14 +74,12 @@ def _check(image: Pixels, variant: str, blocks: int) -> None:
 
 
 def _codes(image: Pixels, variant: str) -> NDArray[np.uint8]:
-    flat, width = image.ravel(), image.shape[-1]
-    start, end = width + 1, flat.size - width - 1
-    steps = -width - 1, -width, -width + 1, 1, width + 1, width, width - 1, -1
+    flat, width, step = image.ravel(), image.shape[-1], image.itemsize
     result = np.zeros(flat.size, np.uint8)
-    code = result[start:end]
-    for bit in VARIANTS[variant](flat[start:end], [flat[start + step : end + step] for step in steps]):
-        code += code
-        code += bit.view(np.uint8)
+    coded = result[width + 1 : -width - 1]
+    windows = np.ndarray((3, 3, len(coded)), flat.dtype, flat, strides=(width * step, step, step))
+    bits, weights = VARIANTS[variant](windows)
+    np.einsum("i,ij->j", weights, bits.view(np.uint8).reshape(len(weights), -1), out=coded)
     return result
 
 
@@ -96,43 +100,38 @@ def _layout(rows: int, columns: int, blocks: int) -> tuple[Pixels, int]:
     return numbers.reshape(batch, -1), (height - 2) * (width - 2)
 
 
-def _plain(centre: Pixels, ring: list[Pixels]) -> list[Pixels]:
-    return [neighbour >= centre for neighbour in ring]
+def _plain(windows: Pixels) -> Bits:
+    return windows >= windows[1, 1], _WINDOW_WEIGHTS
 
 
-def _transitional(centre: Pixels, ring: list[Pixels]) -> list[Pixels]:
-    return [ring[p] >= ring[(p + 1) % 8] for p in range(8)]
+def _transitional(windows: Pixels) -> Bits:
+    ring = windows[_RING]
+    return ring >= np.roll(ring, -1, axis=0), _WEIGHTS
 
 
-def _modified(centre: Pixels, ring: list[Pixels]) -> list[Pixels]:
-    total = centre.astype(np.uint16 if centre.itemsize == 1 else np.uint32)
-    for neighbour in ring:
-        total += neighbour
+def _modified(windows: Pixels) -> Bits:
+    total = windows.sum(axis=(0, 1), dtype=np.uint16 if windows.itemsize == 1 else np.uint32)
     # A whole number reaches the mean of nine exactly when it reaches that mean rounded up.
-    return _plain(((total + 8) // 9).astype(centre.dtype), ring)
+    return windows >= ((total + 8) // 9).astype(windows.dtype), _WINDOW_WEIGHTS
+
+
+def _directional(windows: Pixels) -> Bits:
+    """Two bits for each pair of opposite neighbours, as Bob has had it since 1.2.0."""
+    (one, other), centre = np.split(windows[_RING], 2), windows[1, 1]
+    same_side = (np.minimum(one, other) >= centre) | (np.maximum(one, other) <= centre)
+    return np.stack([_distance(one, centre) >= _distance(other, centre), same_side], axis=1), _WEIGHTS
+
+
+def _directional_11(windows: Pixels) -> Bits:
+    """The definition of Bob 1.1, which the first release of the authors' software used."""
+    (one, other), centre = np.split(windows[_RING], 2), windows[1, 1]
+    same_side = (one >= centre) == (other >= centre)
+    return np.stack([same_side, (_distance(one, centre) > _distance(other, centre)) == same_side], axis=1), _WEIGHTS
 
 
 def _distance(one: Pixels, other: Pixels) -> Pixels:
     distance: Pixels = np.maximum(one, other) - np.minimum(one, other)
     return distance
-
-
-def _directional(centre: Pixels, ring: list[Pixels]) -> list[Pixels]:
-    """Two bits for each pair of opposite neighbours, as Bob has had it since 1.2.0."""
-    bits = []
-    for one, other in zip(ring[:4], ring[4:], strict=True):
-        same_side = (np.minimum(one, other) >= centre) | (np.maximum(one, other) <= centre)
-        bits += [_distance(one, centre) >= _distance(other, centre), same_side]
-    return bits
-
-
-def _directional_11(centre: Pixels, ring: list[Pixels]) -> list[Pixels]:
-    """The definition of Bob 1.1, which the first release of the authors' software used."""
-    bits = []
-    for one, other in zip(ring[:4], ring[4:], strict=True):
-        same_side = (one >= centre) == (other >= centre)
-        bits += [same_side, (_distance(one, centre) > _distance(other, centre)) == same_side]
-    return bits
 
 
 def _uniform_labels() -> NDArray[np.uint8]:
@@ -147,7 +146,7 @@ def _uniform_labels() -> NDArray[np.uint8]:
 
 
 UNIFORM = _uniform_labels()
-VARIANTS: dict[str, Callable[[Pixels, list[Pixels]], list[Pixels]]] = {
+VARIANTS: dict[str, Callable[[Pixels], Bits]] = {
     "lbp": _plain,
     "tlbp": _transitional,
     "dlbp": _directional,

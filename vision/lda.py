@@ -41,37 +41,32 @@ def train(real: ArrayLike, attack: ArrayLike, energy: float = ENERGY, shrinkage:
     is_real = np.arange(len(samples)) < len(classes["bona fide"])
     mean = samples.mean(axis=0)
     centred = samples - mean
-    if len(samples) <= samples.shape[1]:
-        weights = sample_weights(centred @ centred.T, is_real, energy, shrinkage) @ centred
+    if len(samples) <= samples.shape[1]:  # the smaller of two matrices that have the same eigenvalues
+        scatter, mixes = leading(*np.linalg.eigh(centred @ centred.T), energy)
+        axes = centred.T @ mixes / np.sqrt(scatter)
     else:
-        scatter, axes = principal(centred.T @ centred, energy)
-        weights = axes @ _fisher(scatter, _contrast(is_real) @ centred @ axes, is_real, shrinkage)
+        scatter, axes = leading(*np.linalg.eigh(centred.T @ centred), energy)
+    weights = axes @ fisher(scatter, contrast(is_real) @ centred @ axes, is_real, shrinkage)
     return Linear(weights, -float(mean @ weights))
 
 
-def sample_weights(gram: Floats, is_real: NDArray[np.bool_], energy: float = ENERGY, shrinkage: float = 0.0) -> Floats:
-    """The weights as a mix of the centred training vectors, from their inner products alone."""
-    scatter, mixes = principal(gram, energy)
-    length = np.sqrt(scatter)
-    return mixes @ (_fisher(scatter, _contrast(is_real) @ mixes * length, is_real, shrinkage) / length)
+def leading(values: Floats, vectors: Floats, energy: float = ENERGY) -> tuple[Floats, Floats]:
+    """Of rising eigenvalues and their columns, the fewest of the largest that reach `energy` of the total."""
+    falling = values[::-1]
+    totals = falling.cumsum()
+    rank = np.count_nonzero(falling > falling[0] * 1e-12)
+    first = len(values) - min(rank, int(totals.searchsorted(energy * totals[-1])) + 1)
+    return values[first:], vectors[:, first:]
 
 
-def principal(matrix: Floats, energy: float = ENERGY) -> tuple[Floats, Floats]:
-    """The fewest leading eigenvalues that reach `energy` of their total, and their eigenvectors as columns."""
-    values, vectors = np.linalg.eigh(matrix)
-    values, vectors = values[::-1], vectors[:, ::-1]
-    rank = np.count_nonzero(values > values[0] * 1e-12)
-    kept = min(rank, int(np.searchsorted(values.cumsum(), energy * values.sum())) + 1)
-    return values[:kept], vectors[:, :kept]
-
-
-def _contrast(is_real: NDArray[np.bool_]) -> Floats:
+def contrast(is_real: NDArray[np.bool_]) -> Floats:
     """The mix of samples that is the real mean less the attack mean."""
     real = np.count_nonzero(is_real)
     return np.where(is_real, 1 / real, -1 / (len(is_real) - real))
 
 
-def _fisher(scatter: Floats, difference: Floats, is_real: NDArray[np.bool_], shrinkage: float) -> Floats:
+def fisher(scatter: Floats, difference: Floats, is_real: NDArray[np.bool_], shrinkage: float = 0.0) -> Floats:
+    """The unit direction along the principal axes, from the total scatter and the means' difference along each."""
     if not difference @ difference > 1e-24:
         raise DoorwardError("cannot train an LDA: the bona fide and attack features have the same mean")
     real = np.count_nonzero(is_real)

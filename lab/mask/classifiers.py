@@ -9,6 +9,8 @@ from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import eigh_tridiagonal, lapack
+from scipy.spatial.distance import pdist, squareform
 
 from doorward.vision import lda
 from doorward.vision.lda import Floats
@@ -34,6 +36,7 @@ def chi_square(features: Floats) -> Classifier:
 
 
 def pca_lda(features: Floats) -> Classifier:
+    """`lda.train`, worked on the videos' inner products where there are fewer videos than features."""
     centred = features - features.mean(axis=0)
     products = centred @ centred.T
 
@@ -41,13 +44,12 @@ def pca_lda(features: Floats) -> Classifier:
         training = np.concatenate([real, attack])
         if len(training) > features.shape[1]:
             return lda.train(features[real], features[attack]).score(features)
-        # Inner products about the training mean, without going back to the features.
-        rows = products[training]
-        gram = rows[:, training]
+        rows = products.take(training, axis=0)
+        gram = rows.take(training, axis=1)
         means = gram.mean(axis=0)
         gram -= means
         gram -= (means - means.mean())[:, None]
-        mix = lda.sample_weights(gram, np.arange(len(training)) < len(real))
+        mix = _lda_mix(gram, np.arange(len(training)) < len(real))
         mix -= mix.mean()
         return np.asarray(mix @ rows - mix @ means)
 
@@ -56,7 +58,6 @@ def pca_lda(features: Floats) -> Classifier:
 
 def rbf_svm(features: Floats) -> Classifier:
     """libsvm's defaults, as the authors left them: C is 1, and gamma is one over the number of features in use."""
-    from scipy.spatial.distance import pdist, squareform
     from sklearn import config_context
     from sklearn.svm import SVC
 
@@ -72,6 +73,25 @@ def rbf_svm(features: Floats) -> Classifier:
         return np.asarray(-(machine.dual_coef_[0] @ kernel[machine.support_] + machine.intercept_[0]))
 
     return scores
+
+
+def _lda_mix(gram: Floats, is_real: NDArray[np.bool_]) -> Floats:
+    """The LDA's weights as a mix of the centred training vectors, from their inner products.
+
+    The work is done in the basis where `gram` is tridiagonal. Only one vector then has to be turned into that basis
+    and one out of it, where `eigh` would turn every eigenvector.
+    """
+    reflectors, diagonal, beside, scales, _ = lapack.dsytrd(gram.T, lower=True, lwork=8 * len(gram))
+    reflectors = np.asfortranarray(reflectors[1:, :-1])
+
+    def turned(vector: Floats, way: str) -> Floats:
+        vector[1:] = lapack.dormqr("L", way, reflectors, scales, vector[1:, None], lwork=1)[0][:, 0]
+        return vector
+
+    scatter, mixes = lda.leading(*eigh_tridiagonal(diagonal, beside, check_finite=False))
+    lengths = np.sqrt(scatter)
+    direction = lda.fisher(scatter, turned(lda.contrast(is_real), "T") @ mixes * lengths, is_real)
+    return turned(mixes @ (direction / lengths), "N")
 
 
 CLASSIFIERS: dict[str, Callable[[Floats], Classifier]] = {"chi2": chi_square, "lda": pca_lda, "svm": rbf_svm}

@@ -53,23 +53,22 @@ class Job(NamedTuple):
     def hters(self, drawn: Sequence[Split]) -> Floats:
         """Development and test HTER for each split that still has both classes in every part."""
         scorer = self._scorer()
-        usable = filter(None, map(self._usable, drawn))
-        return np.array([splits.outcome(scorer(split), split, self.rule).hters for split in usable])
+        return np.array([splits.outcome(scorer(split), split, self.rule).hters for split in self._usable(drawn)])
 
     def passes(self, split: Split) -> NDArray[np.bool_] | None:
         """Which videos pass at the development set's EER threshold. One without a face does not."""
-        if not (usable := self._usable(split)):
-            return None
-        scores = self._scorer()(usable)
-        return (scores >= splits.outcome(scores, usable, self.rule).threshold) & self._seen
+        for usable in self._usable([split]):
+            scores = self._scorer()(usable)
+            return (scores >= splits.outcome(scores, usable, self.rule).threshold) & self._seen
+        return None
 
     @property
     def _seen(self) -> NDArray[np.bool_]:
         return ~np.isnan(self.vectors.reshape(len(self.vectors), -1)[:, 0])
 
-    def _usable(self, split: Split) -> Split | None:
-        usable = split.only(self._seen)
-        return usable if usable.complete else None
+    def _usable(self, drawn: Sequence[Split]) -> list[Split]:
+        seen = self._seen
+        return [split for split in (split.only(seen) for split in drawn) if split.complete]
 
     def _scorer(self) -> Scorer:
         vectors, name = np.nan_to_num(self.vectors), self.configuration.classifier

@@ -67,5 +67,5 @@ def test_the_doors_lda_is_the_authors_too(golden, prefix):
     real, attack = splits.fixed(golden["subject"], golden["session"] < 3).train
     scores = lda.train(vectors[real], vectors[attack]).score(vectors)
     assert_allclose(scores, golden[f"{prefix}_lda_scores"], rtol=0, atol=2e-15)
-    variances, _ = lda.principal(np.cov(vectors[golden["subject"] <= 7].T))
-    assert_allclose(variances, golden[f"{prefix}_pca_eigenvalues"][: golden[f"{prefix}_pca_kept"]])
+    variances, _ = lda.leading(*np.linalg.eigh(np.cov(vectors[golden["subject"] <= 7].T)))
+    assert_allclose(variances[::-1], golden[f"{prefix}_pca_eigenvalues"][: golden[f"{prefix}_pca_kept"]])
