@@ -3,6 +3,7 @@
 import atexit
 import fcntl
 import os
+import time
 import tomllib
 from contextlib import suppress
 from functools import cache
@@ -100,6 +101,16 @@ class Site:
             file.close()
             return None
         return file
+
+    def wait_for_lock(
+        self, name: str, wait_s: float = 600, busy: str = "a doorward command is still writing"
+    ) -> IO[bytes]:
+        deadline_s = time.monotonic() + wait_s
+        while not (lock := self.try_lock(name)):
+            if time.monotonic() > deadline_s:
+                raise DoorwardError(f"{busy} in {self.path}")
+            time.sleep(0.02)
+        return lock
 
     def is_running(self) -> bool:
         probe = self.try_lock("service", fcntl.LOCK_SH)

@@ -1,7 +1,6 @@
 """Making a site's service in a process of its own. The numeric libraries load here, once their threads are limited."""
 
 import os
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,20 +8,14 @@ from typing import TYPE_CHECKING
 from doorward.daemon.site import Site
 
 if TYPE_CHECKING:
-    from doorward.daemon.service.service import Part, Service
+    from doorward.daemon.service.service import Service
 
 # A face is too small to share among cores, and idle pools cost memory and wake-ups.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
 
 
 def make_service(
-    site: Site,
-    models: Path | None,
-    source: str | None = None,
-    *,
-    loop: bool = False,
-    parts: Sequence["Part"] = (),
-    decides: bool = True,
+    site: Site, models: Path | None, source: str | None = None, *, loop: bool = False, decides: bool = True
 ) -> "Service":
     """With the site's own camera, unless `source` names another."""
     os.environ |= ONE_THREAD
@@ -37,4 +30,4 @@ def make_service(
     spec = source or camera.source
     opener = partial(open_source, spec, loop=loop, serial=camera.serial, tilt_deg=camera.tilt_deg)
     origin = spec.lower() if spec.lower() in ("kinect", "openni") else "recording"
-    return Service(site, load(models), opener, origin, parts, decides)
+    return Service(site, load(models), opener, origin, decides)

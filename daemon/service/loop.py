@@ -32,10 +32,10 @@ class Loop:
         self.engine = Engine(models)
         self.turned_s = time.monotonic()
         self.latest: tuple[Frame, Step] | None = None
+        self.stages: dict[str, tuple[int, float]] = {}  # each of the engine's stages: its runs, and their seconds
         self._lease: tuple[Guide, float] | None = None
         self._leasing = threading.RLock()
         self._claim: tuple[Claim, float] | None = None
-        self._spent: Claim | None = None
         self._hint: Skip | None = Skip.NOBODY
         self._hinted_s = self._lit_s = 0.0
         self._compared: tuple[Camera, Policy | None] | None = None
@@ -68,27 +68,37 @@ class Loop:
             frame = self._capture.take(timeout_s=0.25)
             self.turned_s = time.monotonic()
             if frame is None:
-                self.engine.reset()
+                self._end_scene()
                 self.latest = None
                 continue
             if guide := self.guide:
-                self.engine.reset()
+                self._end_scene()
                 step = guide(frame)
             else:
                 step = self._decide(frame) if self._decides else Step(Skip.WAITING)
             self.latest = frame, step
             self._capture.idle = not guide and self.engine.idle
             self._signal(step)
+        self._end_scene()
 
     def _decide(self, frame: Frame) -> Step:
         claim, expires_s = self._claim or (None, 0.0)
-        snapshot = self._door.snapshot(claim if claim is not self._spent and self.turned_s < expires_s else None)
+        snapshot = self._door.snapshot(claim if self.turned_s < expires_s else None)
         self._compare_units(frame.camera, snapshot.policy)
         step = self.engine.step(frame, snapshot)
-        if step.verdict:
-            self._spent = claim
-            self._writer.put(Decided(step.verdict, snapshot.policy, self._capture.live, self.turned_s))
+        for stage, seconds in self.engine.stage_seconds.items():
+            runs, total_s = self.stages.get(stage, (0, 0.0))
+            self.stages[stage] = runs + 1, total_s + seconds
+        self._record(step, snapshot.policy)
         return step
+
+    def _end_scene(self) -> None:
+        """An attempt that was failing when the frames stopped is logged too."""
+        self._record(self.engine.finish(), self._door.policy)
+
+    def _record(self, step: Step, policy: Policy | None) -> None:
+        if step.verdict:
+            self._writer.put(Decided(step.verdict, policy, self._capture.live, self.turned_s))
 
     def _compare_units(self, camera: Camera, policy: Policy | None) -> None:
         if self._compared and self._compared[0] is camera and self._compared[1] is policy:

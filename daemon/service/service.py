@@ -3,9 +3,9 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack
-from typing import IO, Self
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Self
 
 from doorward.daemon.door import Door
 from doorward.daemon.guided.captures import Captures
@@ -30,35 +30,28 @@ STALLED_S = 2.0  # the loop turns four times a second even with no camera
 RECONNECT_S = 0.3  # ZeroMQ's clients retry within 0.2 s, so those already waiting hear the first decision
 JOIN_S = 3.0
 
-Part = Callable[["Service"], AbstractContextManager[object]]
-
 
 class Service:
     """Runs from `with` to the end of the block. `source` names the frames' origin in each decision.
 
-    Optional `parts` are entered once the sockets exist and before the first frame, and left before the writer stops.
     Without `decides` the service only lends its camera to captures.
     """
 
     def __init__(
-        self,
-        site: Site,
-        models: Models,
-        open_source: Callable[[], Source],
-        source: str,
-        parts: Sequence[Part] = (),
-        decides: bool = True,
+        self, site: Site, models: Models, open_source: Callable[[], Source], source: str, decides: bool = True
     ) -> None:
         self.site, self.models, self.source = site, models, source
-        self._parts, self._decides = parts, decides
+        self._decides = decides
         self.capture = Capture(open_source, self._camera_changed)
         self.stopping = threading.Event()
         self._failure: Exception | None = None
 
     def __enter__(self) -> Self:
+        if self.site.config.fleet:
+            raise DoorwardError(f"{self.site.path} is a fleet's office, not a door")
         with ExitStack() as stack:
-            stack.enter_context(self._lock("service", wait_s=0.5, busy="another doorward is already running"))
-            stack.enter_context(self._lock("store", wait_s=60, busy="a doorward command is still writing"))
+            stack.enter_context(self.site.wait_for_lock("service", 0.5, "another doorward is already running"))
+            stack.enter_context(self.site.wait_for_lock("store", 60))
             self.door = Door(self.site)
             self.writer = Writer(self.door, self.source)
             self.loop = Loop(self.door, self.models, self.capture, self.writer, self._decides)
@@ -71,8 +64,6 @@ class Service:
             # The stack unwinds in reverse: the writer stops after everything that gives it work.
             self._start(stack, "sockets", self.sockets.run, self.sockets.stop)
             self._start(stack, "writer", self.writer.run, self.writer.finish)
-            for part in self._parts:
-                stack.enter_context(part(self))
             self._start(stack, "engine", self._run_engine)
             self._start(stack, "capture", self._run_capture)
             self._start(stack, "housekeeping", Housekeeper(self.door, self.stopping).run)
@@ -88,14 +79,6 @@ class Service:
         self._stack.close()
         if self._failure:
             raise self._failure
-
-    def _lock(self, name: str, wait_s: float, busy: str) -> IO[bytes]:
-        deadline_s = time.monotonic() + wait_s
-        while not (lock := self.site.try_lock(name)):
-            if time.monotonic() > deadline_s:
-                raise DoorwardError(f"{busy} in {self.site.path}")
-            time.sleep(0.02)
-        return lock
 
     def _start(
         self, stack: ExitStack, name: str, work: Callable[[], None], stop: Callable[[], None] | None = None
