@@ -101,7 +101,7 @@ def plain_hter(vectors: np.ndarray, is_real: np.ndarray, split: splits.Split) ->
 
 def isv(photograph: np.ndarray) -> Iterator[Figure]:
     *training, probe = np.hsplit(photograph[128:192], 8)
-    vectors = np.concatenate([dct.features(crop) for crop in training]).astype(np.float32)
+    vectors = np.concatenate([dct.features(crop, np.float32) for crop in training])
     mixture = gmm.train(vectors, 512, iterations=2)
     peer = GaussianMixture(512, covariance_type="diag")
     peer.weights_, peer.means_, peer.precisions_cholesky_ = mixture.weights, mixture.means, mixture.variances**-0.5
@@ -109,7 +109,7 @@ def isv(photograph: np.ndarray) -> Iterator[Figure]:
     rows, columns = np.array(zigzag[1:45]).T
 
     def our_sums() -> np.ndarray:
-        return mixture.statistics(dct.features(probe).astype(np.float32)).sums
+        return mixture.statistics(dct.features(probe, np.float32)).sums
 
     def their_sums() -> np.ndarray:
         windows = sliding_window_view(probe.astype(np.float32), (12, 12)).reshape(-1, 12, 12)

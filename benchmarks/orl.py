@@ -4,6 +4,7 @@ The first half of the people train ISV. For the others, each of the first 5 phot
 last 5 of everyone. Both verifiers take their landmarks from the door's detector.
 """
 
+import os
 import sys
 import time
 from pathlib import Path
@@ -53,7 +54,8 @@ def _eer(scores: NDArray[np.floating], people: int) -> float:
 
 
 if __name__ == "__main__":
-    all_crops, all_embeddings = faces(Path(sys.argv[1]), models.load())
+    weights = os.environ.get("DOORWARD_MODELS")
+    all_crops, all_embeddings = faces(Path(sys.argv[1]), models.load(Path(weights) if weights else None))
     start = time.process_time()
     print(f"ISV    EER {100 * isv_eer(all_crops):.2f} %, in {time.process_time() - start:.0f} CPU-seconds")
     print(f"SFace  EER {100 * sface_eer(all_embeddings):.2f} %")

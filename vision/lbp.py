@@ -24,11 +24,11 @@ BINS = 59
 MAX_BLOCKS = 255
 _BATCH_PIXELS = 120_000  # what stays in the processor's cache
 _RING = [0, 0, 0, 1, 2, 2, 2, 1], [0, 1, 2, 2, 2, 1, 0, 0]  # the neighbours' rows and columns in a window
-_WEIGHTS = np.array([128, 64, 32, 16, 8, 4, 2, 1], np.uint8)
-_WINDOW_WEIGHTS = np.array([128, 64, 32, 1, 0, 16, 2, 4, 8], np.uint8)
+_WEIGHTS = np.array([128, 64, 32, 16, 8, 4, 2, 1], np.uint16)
+_WINDOW_WEIGHTS = np.array([128, 64, 32, 1, 0, 16, 2, 4, 8], np.uint16)
 
 Pixels = NDArray[Any]
-Bits = tuple[NDArray[np.bool_], NDArray[np.uint8]]
+Bits = tuple[NDArray[np.bool_], NDArray[np.uint16]]
 """What a variant makes of (3, 3, pixels) windows: planes of bits, and each plane's weight in the code."""
 
 
@@ -74,13 +74,15 @@ def _check(image: Pixels, variant: str, blocks: int) -> None:
 
 
 def _codes(image: Pixels, variant: str) -> NDArray[np.uint8]:
-    flat, width, step = image.ravel(), image.shape[-1], image.itemsize
-    result = np.zeros(flat.size, np.uint8)
-    coded = result[width + 1 : -width - 1]
-    windows = np.ndarray((3, 3, len(coded)), flat.dtype, flat, strides=(width * step, step, step))
+    flat = np.pad(image.ravel(), (0, 1)) if image.size % 2 else image.ravel()
+    width, step = image.shape[-1], image.itemsize
+    windows = np.ndarray((3, 3, flat.size - 2 * width - 2), flat.dtype, flat, strides=(width * step, step, step))
     bits, weights = VARIANTS[variant](windows)
-    np.einsum("i,ij->j", weights, bits.view(np.uint8).reshape(len(weights), -1), out=coded)
-    return result
+    # Two pixels at a time, since processors multiply 16-bit numbers and not bytes. No sum carries over.
+    pairs = np.einsum("i,ij->j", weights, np.ascontiguousarray(bits).reshape(len(weights), -1).view(np.uint16))
+    result = np.zeros(flat.size, np.uint8)
+    result[width + 1 : -width - 1] = pairs.view(np.uint8)
+    return result[: image.size]
 
 
 @lru_cache(16)

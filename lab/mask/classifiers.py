@@ -9,7 +9,7 @@ from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import eigh_tridiagonal, lapack
+from scipy.linalg import lapack
 from scipy.spatial.distance import pdist, squareform
 
 from doorward.vision import lda
@@ -46,11 +46,12 @@ def pca_lda(features: Floats) -> Classifier:
             return lda.train(features[real], features[attack]).score(features)
         rows = products.take(training, axis=0)
         gram = rows.take(training, axis=1)
-        means = gram.mean(axis=0)
+        shares = np.full(len(training), 1 / len(training))
+        means = shares @ gram
         gram -= means
-        gram -= (means - means.mean())[:, None]
+        gram -= (means - shares @ means)[:, None]
         mix = _lda_mix(gram, np.arange(len(training)) < len(real))
-        mix -= mix.mean()
+        mix -= shares @ mix
         return np.asarray(mix @ rows - mix @ means)
 
     return scores
@@ -81,14 +82,17 @@ def _lda_mix(gram: Floats, is_real: NDArray[np.bool_]) -> Floats:
     The work is done in the basis where `gram` is tridiagonal. Only one vector then has to be turned into that basis
     and one out of it, where `eigh` would turn every eigenvector.
     """
-    reflectors, diagonal, beside, scales, _ = lapack.dsytrd(gram.T, lower=True, lwork=8 * len(gram))
+    reflectors, diagonal, beside, scales, _ = lapack.dsytrd(gram.T, lower=True, lwork=8 * len(gram), overwrite_a=True)
     reflectors = np.asfortranarray(reflectors[1:, :-1])
 
     def turned(vector: Floats, way: str) -> Floats:
         vector[1:] = lapack.dormqr("L", way, reflectors, scales, vector[1:, None], lwork=1)[0][:, 0]
         return vector
 
-    scatter, mixes = lda.leading(*eigh_tridiagonal(diagonal, beside, check_finite=False))
+    values, vectors, failed = lapack.dstevd(diagonal, beside)
+    if failed:
+        raise np.linalg.LinAlgError("the eigenvalues did not converge")
+    scatter, mixes = lda.leading(values, vectors)
     lengths = np.sqrt(scatter)
     direction = lda.fisher(scatter, turned(lda.contrast(is_real), "T") @ mixes * lengths, is_real)
     return turned(mixes @ (direction / lengths), "N")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from doorward.daemon.engine import devset
 from doorward.errors import DoorwardError
 from doorward.sensor import threedmad
+from doorward.sensor.recording import Recording
 from doorward.sensor.sources import open_recording
 
 SUBJECTS, SESSIONS, VIDEOS = 17, 3, 5
@@ -32,11 +33,11 @@ class Database(NamedTuple):
 
 
 def load(folder: Path) -> Database:
-    """Every video is opened here, so that a bad one is named before the long work starts."""
+    """Every video is opened here, and its eyes checked, so that a bad one is named before the long work starts."""
     if not folder.is_dir():
         raise DoorwardError(f"{folder} is not a folder")
     database = _takes(folder) if (folder / "bona-fide").is_dir() else _videos(folder)
-    if any(SIMULATED in sensor for sensor in {open_recording(clip.path).camera.sensor for clip in database.clips}):
+    if any(SIMULATED in sensor for sensor in set(map(_sensor, database.clips))):
         return database._replace(source=SIMULATED)
     return database
 
@@ -71,4 +72,11 @@ def _takes(folder: Path) -> Database:
         enrols = not take.attack and enrolments[take.person] > 0
         enrolments[take.person] -= 2 * enrols
         clips.append(Clip(str(take), folder / str(take), take.person, take.attack, enrols))
-    return Database(clips, f"development set (sensor {open_recording(clips[0].path).camera.sensor!r})", [])
+    return Database(clips, f"development set (sensor {_sensor(clips[0])!r})", [])
+
+
+def _sensor(clip: Clip) -> str:
+    recording = open_recording(clip.path)
+    if not isinstance(recording, Recording):
+        recording.eyes()
+    return recording.camera.sensor

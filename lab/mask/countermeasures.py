@@ -68,7 +68,8 @@ class Job(NamedTuple):
 
     def _usable(self, drawn: Sequence[Split]) -> list[Split]:
         seen = self._seen
-        return [split for split in (split.only(seen) for split in drawn) if split.complete]
+        kept = drawn if seen.all() else [split.only(seen) for split in drawn]
+        return [split for split in kept if split.complete]
 
     def _scorer(self) -> Scorer:
         vectors, name = np.nan_to_num(self.vectors), self.configuration.classifier

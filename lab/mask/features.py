@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from doorward.daemon.engine import finder
 from doorward.lab.mask.clips import Clip
-from doorward.sensor import threedmad
 from doorward.sensor.frame import Frame
 from doorward.sensor.recording import Recording
+from doorward.sensor.sources import open_recording
 from doorward.vision import eyenorm, lbp, texture
 from doorward.vision.lda import Floats
 from doorward.vision.models import Models
@@ -55,8 +55,9 @@ class View(NamedTuple):
 
 
 def extract(models: Models, clip: Clip) -> Features:
-    length, views = _views(models, clip)
-    wanted = {index * length // SAMPLED for index in range(SAMPLED)}
+    video = open_recording(clip.path)
+    views = _recording_views(models, video) if isinstance(video, Recording) else video_views(video)
+    wanted = {index * len(video) // SAMPLED for index in range(SAMPLED)}
     crops, missed, sampled, door, embeddings = [], np.zeros(3, int), [], [], []
     for view in views:
         crops.append(view.crops())
@@ -92,16 +93,6 @@ def _recording_views(models: Models, recording: Recording) -> Iterator[View]:
         for seen in finder.observe(models, frame)[:1]:
             eyes = (seen.marks[:2].astype(float) + seen.box[:2]).ravel()
             yield View(frame, eyes, frame.depth(), eyes)
-
-
-def _views(models: Models, clip: Clip) -> tuple[int, Iterator[View]]:
-    if threedmad.is_video(clip.path):
-        from doorward.sensor.threedmad.video import Video  # a development set needs no h5py
-
-        video = Video(clip.path)
-        return len(video), video_views(video)
-    recording = Recording(clip.path)
-    return len(recording), _recording_views(models, recording)
 
 
 def _mean(frames: NDArray[Any]) -> Floats:

@@ -3,29 +3,28 @@
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike
 
-Floats = NDArray[np.float64]
+from doorward.vision.isv.gmm import Floats
 
 BLOCK = 12
 COEFFICIENTS = 45  # in zigzag order; the first is always 0 after normalising, and is dropped
-_FLAT = 10 * np.finfo(float).eps  # a lower variance is rounding noise
 
 
-def features(image: ArrayLike) -> Floats:
+def features(image: ArrayLike, dtype: DTypeLike = float) -> Floats:
     """(windows, 44): `blocks`, with each coefficient brought to zero mean and unit variance over the image."""
-    coefficients = blocks(image)
+    coefficients = blocks(image, dtype)
     coefficients -= coefficients.mean(axis=0)
     coefficients /= _deviations(coefficients.T)
     return coefficients
 
 
-def blocks(image: ArrayLike) -> Floats:
+def blocks(image: ArrayLike, dtype: DTypeLike = float) -> Floats:
     """The DCT of every 12x12 window, row by row, each first brought to zero mean and unit variance."""
-    pixels = np.asarray(image, float)
+    pixels = np.asarray(image, dtype)
     windows = sliding_window_view(pixels, (BLOCK, BLOCK)).copy().reshape(-1, BLOCK * BLOCK)
-    windows -= (windows @ np.full(BLOCK * BLOCK, 1 / BLOCK**2))[:, None]
-    coefficients: Floats = windows @ _BASIS / _deviations(windows)[:, None]
+    windows -= (windows @ np.full(BLOCK * BLOCK, 1 / BLOCK**2, dtype))[:, None]
+    coefficients: Floats = windows @ _BASIS.astype(dtype) / _deviations(windows)[:, None]
     return coefficients
 
 
@@ -44,7 +43,8 @@ def tan_triggs(image: ArrayLike, radius: int = 5) -> Floats:
 
 def _deviations(centred_rows: Floats) -> Floats:
     variances = np.einsum("ij,ij->i", centred_rows, centred_rows) / centred_rows.shape[1]
-    return np.sqrt(np.where(variances < _FLAT, 1, variances))
+    flat = variances < 10 * np.finfo(variances.dtype).eps  # nothing but rounding noise
+    return np.sqrt(np.where(flat, 1, variances))
 
 
 def _basis() -> Floats:

@@ -39,6 +39,7 @@ class Mixture:
         """Of (vectors, dimensions)."""
         dimensions = vectors.shape[1]
         coefficients = self._coefficients.astype(vectors.dtype)
+        ones = np.ones(len(coefficients), vectors.dtype)
         wanted = 1 + dimensions * (2 if squares else 1)
         totals, log_likelihood = np.zeros((len(self.weights), wanted)), 0.0
         for start in range(0, len(vectors), _BATCH):
@@ -47,7 +48,7 @@ class Mixture:
             peaks = densities.max(axis=0)
             densities -= peaks
             np.exp(densities.clip(_NEGLIGIBLE, 0, out=densities), out=densities)
-            evidence = np.ones(len(densities), vectors.dtype) @ densities
+            evidence = ones @ densities
             totals += densities @ (powers[:, :wanted] / evidence[:, None])
             log_likelihood += float((np.log(evidence) + peaks).sum())
         return _statistics(totals.astype(vectors.dtype), dimensions, log_likelihood)

@@ -37,4 +37,4 @@ def train(people: Sequence[Sequence[Crop]], gaussians: int = GAUSSIANS, rank: in
 
 
 def features(crop: Crop) -> Floats:
-    return dct.features(dct.tan_triggs(crop)).astype(np.float32)
+    return dct.features(dct.tan_triggs(crop), np.float32)
