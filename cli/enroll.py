@@ -36,6 +36,7 @@ def enroll(
     force: Annotated[
         bool, typer.Option("--force", help="Accept a face that is like another person's, or unlike their own.")
     ] = False,
+    at: Annotated[str | None, typer.Option(metavar="DOOR", help="In a fleet's office: use this door's camera.")] = None,
     site: SiteOption = None,
     credentials: CredentialsOption = None,
     models: ModelsOption = None,
@@ -50,12 +51,20 @@ def enroll(
     if paths:
         templates = _from_paths(paths, models)
     else:
-        from doorward.cli.guided import look_at_camera
-
-        templates = [look_at_camera(site, credentials, models)]
+        templates = [_from_camera(site, credentials, at, models)]
     with connect(site, credentials) as door:
         enrolled = door.call(request.model_copy(update={"templates": tuple(templates)}))
     print(SAID[enrolled.outcome].format(name=enrolled.name, looks=enrolled.looks))
+
+
+def _from_camera(site: Path | None, credentials: Path | None, at: str | None, models: Path | None) -> Template:
+    from doorward.cli.guided import look_at_camera
+
+    if at:
+        from doorward.cli.fleet import door_address
+
+        site, credentials = door_address(site, at)
+    return look_at_camera(site, credentials, models)
 
 
 def _from_paths(paths: list[Path], models: Path | None) -> list[Template]:

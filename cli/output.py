@@ -1,5 +1,6 @@
 """Tables, and output that may go to a file."""
 
+import io
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,6 +25,8 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 def written_to(out: Path | None, encoding: str = "utf-8") -> Iterator[TextIO]:
     """A new file is for its owner alone, since it holds personal data."""
     if out is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # data, whatever the terminal's locale
         yield sys.stdout
         return
     with open(out, "w", encoding=encoding, newline="", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:

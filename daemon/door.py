@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from doorward.daemon.clock import Clock, Reckoning
 from doorward.daemon.engine.gallery import Gallery
 from doorward.daemon.engine.snapshot import Claim, Snapshot
+from doorward.daemon.fleet.standing import Standing
 from doorward.daemon.roster import Roster
 from doorward.daemon.site import Site
 from doorward.daemon.store.database import StoreError
@@ -39,6 +40,7 @@ class Change:
         self.policy: Policy | None = None
         self.rules: Rules | None = None
         self.events: list[Event] = []
+        self.then: list[Callable[[], None]] = []  # called once it is on disk, before the next change begins
 
     def put_person(self, person: Person) -> None:
         self._store.people.put(person)
@@ -81,11 +83,16 @@ class Door:
         self.policy = self.store.policies.newest()
         self.rules = self.store.documents.get("rules", Rules) or Rules.initial()
         self.clock = Clock(self.store.documents.get("clock", Reckoning))
+        self.fleet = Standing(self.store)
         self.seq = self.store.log.last_seq()
         self.listeners: list[Callable[[Event], None]] = []  # called in order of seq; they must not block
-        self.bars: list[Callable[[Person], Reason | None]] = []  # further reasons to refuse, asked after the rules
         self.scrubbed = False
         self._writing = threading.RLock()
+
+    @property
+    def place(self) -> str | None:
+        """The door that the rules are asked about. A fleet's office is none, and asks about any."""
+        return None if self.site.config.fleet else self.name
 
     @property
     def needs_card(self) -> bool:
@@ -112,8 +119,7 @@ class Door:
         person = self.people.get(person_id)
         if person is None:
             return Reason.UNKNOWN
-        further = (reason for bar in self.bars if (reason := bar(person)))
-        return barred(person, self.rules, self.name, self.clock.now()) or next(further, None)
+        return barred(person, self.rules, self.place, self.clock.now()) or self.fleet.bar(person)
 
     def decision(self, verdict: Verdict, policy: Policy | None, source: str) -> Decision:
         return Decision(
@@ -126,7 +132,7 @@ class Door:
             thresholds=verdict.thresholds,
             policy_version=policy.version if policy else None,
             models=SPACE,
-            shape_skipped=getattr(verdict, "shape_skipped", None),
+            shape_skipped=verdict.shape_skipped,
         )
 
     def named(self, event: Logged) -> Logged:
@@ -164,6 +170,8 @@ class Door:
         self._publish(event.model_copy(update={"seq": self.seq, "logged": False}))
 
     def _apply(self, change: Change) -> None:
+        for step in change.then:
+            step()
         for key, person in change.people.items():
             if person:
                 self.roster.put(person)

@@ -25,6 +25,8 @@ ALARMS = {
     "clock_wrong": "The clock is plainly wrong, so rights that depend on the time are denied. "
     "Set it or, if it is right, run `doorward rules accept-clock`.",
     "disk_low": "The disk is nearly full. Once the log cannot be written, nobody is admitted.",
+    "fleet_stale": "The door has not heard from its fleet for too long. It decides from what it last knew.",
+    "fleet_restricted": "The door has been cut off from its fleet for so long that it admits only the offline group.",
     "stale_templates": "Some people were enrolled with other face models, and cannot get in until they are enrolled "
     "again. `doorward people list` shows who.",
 }
@@ -54,6 +56,9 @@ class Housekeeper:
         door.clock.tick()
         self._alarm("clock_wrong", door.clock.now() is None)
         self._alarm("disk_low", shutil.disk_usage(door.site.path).free < LOW_DISK_BYTES)
+        fleet = door.fleet.settings
+        self._alarm("fleet_stale", fleet is not None and door.fleet.age_s > fleet.alarm_after_s)
+        self._alarm("fleet_restricted", fleet is not None and door.fleet.restricted)
         if not door.scrubbed:
             door.scrub()
 
@@ -97,7 +102,7 @@ class Housekeeper:
     def _prune(self) -> None:
         door, log = self._door, self._door.store.log
         cutoff = (door.clock.settled // DAY_S - door.site.config.retention_days) * DAY_S  # moves once a day
-        first, through = log.first_seq(), log.prunable(EARLIEST, cutoff, door.clock.wall(), MAX_ROWS)
+        first, through = log.first_seq(), log.prunable(EARLIEST, cutoff, door.clock.wall() + DAY_S, MAX_ROWS)
         if through < first:
             return
         # A full disk is when pruning matters most, and deleting needs room in the journal.

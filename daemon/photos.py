@@ -9,6 +9,7 @@ from doorward.daemon.engine.enrolment import template_from_frames
 from doorward.doors import photos
 from doorward.doors.photos import PhotoError
 from doorward.policy.person import Template
+from doorward.sensor import threedmad
 from doorward.sensor.sources import open_recording
 from doorward.vision.models import Models
 from doorward.vision.photo import NoSingleFace, Picture, portrait
@@ -20,8 +21,9 @@ UPLOAD_PIXELS = 2_000_000
 
 
 def template_from_path(models: Models, path: Path) -> Template:
-    """A folder is a recording."""
-    return template_from_frames(models, open_recording(path)) if path.is_dir() else template_from_photo(models, path)
+    if path.is_dir() or threedmad.is_video(path):
+        return template_from_frames(models, open_recording(path))
+    return template_from_photo(models, path)
 
 
 def template_from_photo(models: Models, photo: Path) -> Template:

@@ -11,7 +11,7 @@ from doorward.errors import DoorwardError
 
 Order = Literal["dmy", "mdy", "ymd"]
 
-_NUMERIC = re.compile(r"(\d{1,4})[-/.] ?(\d{1,2})[-/.] ?(\d{1,4})\.?(?![\d:])")
+_NUMERIC = re.compile(r"(?<![\d:])(\d{1,4})[-/. ] ?(\d{1,2})[-/. ] ?(\d{1,4})\.?(?![\d:])")
 
 
 def read_moment(text: str, zone: tzinfo | None, *, end: bool = False, order: Order | None = None) -> datetime:

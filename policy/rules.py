@@ -81,7 +81,7 @@ class Rule(Model):
         weekdays, spans = self._shifts()
         return len(weekdays) < 7 or (0, DAY_MINUTES) not in spans
 
-    def covers(self, person: Profile, door: str) -> bool:
+    def covers(self, person: Profile, door: str | None) -> bool:
         return (self.groups is None or _member(person, self.groups)) and _among(door, self.doors)
 
     def is_open(self, local: datetime, holidays: tuple[date, ...]) -> bool:
@@ -100,6 +100,10 @@ class Lockdown(Model):
     """Null for all."""
     except_groups: tuple[Group, ...] = ()
     """Their members keep the access that the rules give them."""
+
+    def covers(self, door: str | None) -> bool:
+        """None asks whether it covers every door."""
+        return self.doors is None if door is None else _among(door, self.doors)
 
 
 class Rules(Model):
@@ -125,15 +129,22 @@ class Rules(Model):
     def zone(self) -> ZoneInfo | None:
         return ZoneInfo(self.time_zone) if self.time_zone else None
 
-    def covering(self, person: Profile, door: str) -> list[Rule]:
-        """The rules that ever let this person use this door."""
+    def covering(self, person: Profile, door: str | None) -> list[Rule]:
+        """The rules that ever let this person use this door or, with None, some door."""
         return [rule for rule in self.allow if rule.covers(person, door)]
 
+    def at(self, door: str) -> Self:
+        """What one door needs to know, which names no other."""
+        anywhere = {"doors": None}
+        allow = tuple(rule.model_copy(update=anywhere) for rule in self.allow if _among(door, rule.doors))
+        lockdown = self.lockdown if self.lockdown and self.lockdown.covers(door) else None
+        return self.model_copy(update={"allow": allow, "lockdown": lockdown and lockdown.model_copy(update=anywhere)})
 
-def barred(person: Profile, rules: Rules, door: str, now: datetime | None) -> Reason | None:
+
+def barred(person: Profile, rules: Rules, door: str | None, now: datetime | None) -> Reason | None:
     """Why this person may not use this door, if there is a reason. `now` is None while the clock is plainly wrong."""
     lockdown = rules.lockdown
-    if lockdown and _among(door, lockdown.doors) and not _member(person, lockdown.except_groups):
+    if lockdown and lockdown.covers(door) and not _member(person, lockdown.except_groups):
         return Reason.LOCKDOWN
     if person.suspended:
         return Reason.SUSPENDED
@@ -155,5 +166,5 @@ def _member(person: Profile, groups: tuple[str, ...]) -> bool:
     return any(group in groups for group in person.groups)
 
 
-def _among(door: str, doors: tuple[str, ...] | None) -> bool:
-    return doors is None or door.lower() in (name.lower() for name in doors)
+def _among(door: str | None, doors: tuple[str, ...] | None) -> bool:
+    return doors is None or any(door is None or door.lower() == name.lower() for name in doors)

@@ -62,6 +62,7 @@ def identify_site(context: Context, request: IdentifySite) -> SiteIdentity:
 @handles(RestorePerson)
 def restore_person(context: Context, request: RestorePerson) -> str:
     door, person = context.door, request.record
+    door.fleet.refuse_local_change()
     with door.change() as change:
         if door.store.people.was_removed(person.id):
             return "removed since"

@@ -43,6 +43,7 @@ def enrol_photo(context: Context, request: EnrolPhoto) -> Enrolled:
 
 def _enrol(context: Context, request: Enrolment, templates: tuple[Template, ...]) -> Enrolled:
     door = context.door
+    door.fleet.refuse_local_change()
     with door.change() as change:
         known = door.roster.by_name(request.name)
         if not templates and (request.replace or not known):
@@ -66,6 +67,7 @@ def _enrol(context: Context, request: Enrolment, templates: tuple[Template, ...]
 @handles(UpdatePerson)
 def update_person(context: Context, request: UpdatePerson) -> Summary:
     door = context.door
+    door.fleet.refuse_local_change()
     with door.change(urgent=True) as change:
         before = door.roster.find(request.person)
         person = _updated(door, before, request.details, name=request.name or before.name)
@@ -81,6 +83,8 @@ def remove_person(context: Context, request: RemovePerson) -> Summary:
     door = context.door
     with door.change(urgent=True) as change:
         person = door.roster.find(request.person)
+        if person.templates:  # a volunteer is this door's own
+            door.fleet.refuse_local_change()
         change.remove_person(person.id)
         change.log(Changed(door=door.name, by=context.by, action="remove", person=person.id))
     return _summary(door, person)

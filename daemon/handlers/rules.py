@@ -19,6 +19,7 @@ def show_rules(context: Context, request: ShowRules) -> RulesState:
 @handles(SetRules)
 def set_rules(context: Context, request: SetRules) -> RulesState:
     door = context.door
+    door.fleet.refuse_local_change()
     with door.change(urgent=True) as change:
         change.put_rules(request.rules.model_copy(update={"lockdown": door.rules.lockdown}))
         details = request.rules.model_dump(mode="json", exclude_defaults=True, exclude={"lockdown"})
@@ -59,7 +60,7 @@ def _state(door: Door) -> RulesState:
     return RulesState(
         rules=door.rules,
         groups=dict(sorted(groups.items())),
-        uncovered=sum(sizes[key] for key, person in alike.items() if not door.rules.covering(person, door.name)),
+        uncovered=sum(sizes[key] for key, person in alike.items() if not door.rules.covering(person, door.place)),
         time=datetime.fromtimestamp(door.clock.wall(), UTC),
         clock_wrong=door.clock.now() is None,
     )

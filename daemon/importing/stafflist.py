@@ -46,8 +46,8 @@ class StaffList:
         """A later row of the same name is a further photo. It must not undo the first row's limits."""
         key = name_key(row.cells["name"])
         first, details = self._first.setdefault(key, (row, None))
-        if row.overflows or any("\n" in row.cells[column] for column in ("name", "photo")):
-            raise DoorwardError("its cells do not line up with the header; check its separators and quotation marks")
+        if row.overflows:
+            raise DoorwardError("it has more cells than the header; put quotation marks round a cell with a comma")
         if first is row or not key:
             self._first[key] = row, (details := self._details(row))
             return details

@@ -52,7 +52,7 @@ def read(file: Path, encoding: str | None = None) -> Table:
         raise DoorwardError(f"{file} is not text in a known encoding. Save it as CSV UTF-8, or give --encoding.")
     text = str(decoded)
     separator, titles = _find_header(file, text)
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
     try:
         header, *lines = islice(reader, titles, None)
     except csv.Error as error:

@@ -50,9 +50,8 @@ class Log:
         found = select(self._db, "body", where, after, before, newest_first, limit)
         return [parse(body) for (body,) in self._db.rows(*found)]
 
-    def events(self, where: LogFilter) -> Iterator[AnyEvent]:
+    def events(self, where: LogFilter, after: int = 0) -> Iterator[AnyEvent]:
         """All that match, oldest first, read a page at a time."""
-        after = 0
         while page := self.query(where, after=after, limit=STRETCH):
             yield from page
             after = page[-1].seq
@@ -77,13 +76,13 @@ class Log:
         """That of the oldest row that has not been pruned."""
         return (self._start() or ORIGIN).seq + 1
 
-    def prunable(self, earliest: float, cutoff: float, now: float, max_rows: int) -> int:
+    def prunable(self, earliest: float, cutoff: float, latest: float, max_rows: int) -> int:
         """The seq through which rows are older than `cutoff`, or too many.
 
-        A row dated before `earliest` or after `now` was written by a wrong clock. It goes with the next that was not.
+        A row dated before `earliest` or after `latest` was written by a wrong clock. It goes with the next that was not.
         """
         last = self.last_seq()
-        young = self._db.value("SELECT seq FROM log WHERE time BETWEEN ? AND ? ORDER BY seq LIMIT 1", [cutoff, now])
+        young = self._db.value("SELECT seq FROM log WHERE time BETWEEN ? AND ? ORDER BY seq LIMIT 1", [cutoff, latest])
         old = self._db.value(
             "SELECT seq FROM log WHERE seq < ? AND time >= ? AND time < ? ORDER BY seq DESC LIMIT 1",
             [young or last + 1, earliest, cutoff],

@@ -15,7 +15,7 @@ ROWS_A_PIECE = {
     "policies": 1,
     "documents": 1,
     "cursors": 1000,
-    "people": 20,
+    "people": 50,
     "samples": 1,
     "log": 500,
     "log_start": 1,

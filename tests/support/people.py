@@ -1,0 +1,72 @@
+"""Made-up people and log rows, for tests and benchmarks of the store."""
+
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+
+from doorward.daemon.door import Door, new_person
+from doorward.daemon.handlers.registry import Context
+from doorward.daemon.site import Site
+from doorward.doors.requests.people import Details, Enrol
+from doorward.policy.decision import Scores, Thresholds, Verdict
+from doorward.policy.person import Template
+from doorward.policy.reasons import Reason
+from doorward.vision.models import SPACE
+
+THRESHOLDS = Thresholds(relief=0.5, spoof=0.5, match=0.5)
+
+
+def vector(seed, like=None, cosine=0.8):
+    """A random unit vector, or one at about that cosine to the vector of the seed `like`."""
+    noise = np.random.default_rng(seed).normal(size=128)
+    noise /= np.linalg.norm(noise)
+    mixed = noise if like is None else cosine * vector(like) + (1 - cosine**2) ** 0.5 * noise
+    return (mixed / np.linalg.norm(mixed)).astype("<f4")
+
+
+def look(seed, like=None, space=SPACE, **fields):
+    return Template(space=space, embedding=vector(seed, like).tobytes(), **fields)
+
+
+def new_door(path):
+    """A way to the handlers of a new site; its `.door` is the Door."""
+    return Context(Door(Site.create(path)))
+
+
+def reopened(context):
+    return Context(Door(Site(context.door.site.path)))
+
+
+def enrol(control, name, seed, **details):
+    return control.call(Enrol(name=name, templates=(look(seed),), details=Details(**details))).id
+
+
+def crowd(door, count):
+    """Puts in that many people at once, and returns their ids."""
+    people = [
+        new_person(f"Person {number:06}", "local").model_copy(update={"templates": (look(10**6 + number),)})
+        for number in range(count)
+    ]
+    with door.change() as change:
+        for person in people:
+            change.put_person(person)
+    return [person.id for person in people]
+
+
+def decision(door, person=None, reason=Reason.MATCH, days_ago=0.0, **fields):
+    verdict = Verdict(reason, Scores(size=1.0, relief=0.9, spoof=0.8, match=0.7, runner_up=0.2), person, THRESHOLDS)
+    fields = {"time": datetime.now(UTC) - timedelta(days_ago)} | fields
+    return door.decision(verdict, None, "recording").model_copy(update=fields)
+
+
+def history(door, rows, days, people=(None,)):
+    """Decisions spread evenly over the last `days`. One in ten is a refusal."""
+    for first in range(0, rows, 10_000):
+        with door.change() as change:
+            for row in range(first, min(rows, first + 10_000)):
+                reason = Reason.MATCH if row % 10 else Reason.OUT_OF_HOURS
+                change.log(decision(door, people[row % len(people)], reason, days * (1 - row / rows)))
+
+
+def site_bytes(path):
+    return b"".join(file.read_bytes() for file in path.rglob("*") if file.is_file())
