@@ -52,7 +52,7 @@ def skipped(templates: Sequence[Template], sensor: str) -> Literal["no_shape", "
 
 
 def score(views: Sequence[View], templates: Sequence[Template], sensor: str) -> float | None:
-    """The attempt against the person's newest shape. None only where the check is `skipped`: any failure scores worst."""
+    """The attempt against the person's newest shape. None only if the check is `skipped`; a failure scores worst."""
     shapes = [look.shape for look in templates if look.shape and look.sensor == sensor]
     if not shapes:
         return None

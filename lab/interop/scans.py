@@ -23,7 +23,7 @@ class BadScan(DoorwardError):
 
 @dataclass(frozen=True)
 class Reader:
-    """`forward` is the axis that the face looks along. With no `unit`, each scan's size tells millimetres from metres."""
+    """Faces look along `forward`. With no `unit`, a scan's size tells millimetres from metres."""
 
     forward: str = "+z"
     up: str = "+y"

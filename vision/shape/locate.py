@@ -1,6 +1,6 @@
 """Where the face is in a scan, from geometry alone.
 
-Views of the mean face are slid over the scan's range image, and the best few places are refined in 3D. The nearest point
+Views of the mean face are slid over the scan's range image, and the best places are refined in 3D. The nearest point
 is no guide to the nose: a chest, a fringe or a raised chin is often nearer.
 """
 
@@ -19,7 +19,7 @@ from doorward.vision.shape.surface import STEEPEST, Array, Grid, Surface, blurre
 PITCH_MM = 4.0
 REACH_MM = 3000  # from the middle of the scan; anything farther is a stray point
 WINDOW = Grid(left=-44.0, bottom=-44.0, pitch=PITCH_MM, columns=23, rows=26)  # about the nose tip
-YAWS, PITCHES, ROLLS = (-60, -30, 0, 30, 60), (-30, 0, 30), (-22, 0, 22)
+YAWS, PITCHES, ROLLS = (-84, -56, -28, 0, 28, 56, 84), (-30, 0, 30), (-22, 0, 22)
 PLACES = 2  # tried for each view
 
 

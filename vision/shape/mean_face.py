@@ -1,4 +1,4 @@
-"""An average adult's face. It fixes the frame that all faces are brought into: the nose tip at the origin, eyes level."""
+"""An average adult's face. It fixes the frame for all faces: the nose tip at the origin, eyes level."""
 
 from functools import cache
 from importlib.resources import files

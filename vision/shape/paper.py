@@ -42,7 +42,7 @@ def _farthest(source: Cloud, target: Cloud, at_least: float) -> float:
 def icp(reference: Cloud, probe: Cloud) -> float:
     """Besl and McKay's rigid point-to-point ICP from the preprocessed pose; the RMS error that remains.
 
-    The paper gives no sampling. An even sample of the probe steers, and the error is taken over one point of each patch.
+    The paper gives no sampling. An even sample of the probe steers, and the error is over one point of each patch.
     """
     steering = moving = cloud.some(probe.leaders, STEERING_POINTS)
     pose, error = np.eye(4), np.inf

@@ -8,6 +8,7 @@ differences, such as a smile, are given little weight.
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from doorward.vision.shape import rigid
@@ -15,10 +16,10 @@ from doorward.vision.shape.mean_face import GRID, mean_face, on_face
 from doorward.vision.shape.surface import Array, Surface, blurred, without
 
 WORST = -1.0
-SCALES_MM = (8, 5, 4, 3, 3)
+SCALES_MM = (8, 5, 4, 3)
 SEARCH_SCALES_MM = (30, 20, 15, 10, 8, 6, 5, 4, 3, 3, 2, 2)
 OVERLAP_MM = 15  # anything farther from a face is something else: hair, a hand, a collar
-EXPRESSION_MM = 4  # differences beyond this count for little more
+EXPRESSION_MM = 5  # differences beyond this count for little more
 TYPICAL_MM = 2.0  # how far a face is from the mean, or from a stranger's
 MIN_OVERLAP = 150  # points; a whole face gives about a thousand
 
@@ -28,8 +29,7 @@ class Reference:
 
     def __init__(self, surface: Surface, mean: Surface | None = None) -> None:
         self.surface, self.mean = surface, mean or mean_face()
-        soft = blurred(surface.z, 1.5)
-        self.curvature = np.nan_to_num(soft - blurred(soft, 2)).clip(-3, 3).ravel()
+        self.curvature = cv2.patchNaNs(cv2.Laplacian(blurred(surface.z, 1.8), -1), 0).clip(-1.5, 1.5).ravel()
 
 
 class Comparison(NamedTuple):
@@ -57,14 +57,15 @@ def compare(reference: Reference, probe: Array, start: Array | None = None) -> C
     difference, (nx, ny, nz) = reference.surface.heights(x, y, z)
     unusual = reference.mean.heights(x, y, z)[0]
     overlap = (np.abs(difference) < OVERLAP_MM) & (np.abs(unusual) < OVERLAP_MM)
-    if np.count_nonzero(overlap) < max(MIN_OVERLAP, len(probe) / 4):
+    count = np.count_nonzero(overlap)
+    if count < max(MIN_OVERLAP, len(probe) / 4):
         return Comparison(WORST, probe[:0], np.zeros(0))
 
     smoothing = reference.curvature[reference.surface.grid.cells(x, y)] * nz
     motion = y * nz - z * ny, z * nx - x * nz, x * ny - y * nx, nx, ny, nz
     weights = overlap / np.sqrt(1 + (difference / EXPRESSION_MM) ** 2)
     rows = np.array([difference, unusual, smoothing, *motion], np.float64) * weights
-    apart_mm, unusual_mm = np.abs(without(rows[:2].T, rows[2:].T)).sum(0) / np.count_nonzero(overlap)
+    apart_mm, unusual_mm = np.abs(without(rows[:2].T, rows[2:].T)).sum(0) / count
     # An ordinary face is close to everyone, so the same closeness says less of it.
     score = 1 - apart_mm / np.sqrt(TYPICAL_MM * max(unusual_mm, TYPICAL_MM / 4))
     return Comparison(max(float(score), WORST), laid.T[overlap], difference[overlap])

@@ -12,6 +12,9 @@ Array = NDArray[Any]
 NOWHERE_MM = 1e4  # the distance to a hole
 STEEPEST = 0.25  # the least z of a normal; anything steeper is a step between two surfaces
 LAYER_MM = 6.0  # a point this far behind its neighbours belongs to a hidden surface
+FAR_SIDE_MM = 50.0  # and so does one this far behind anything near
+
+_HOLE = np.array([0, 0, 0, NOWHERE_MM], np.float32)[:, None, None]
 
 
 class Grid(NamedTuple):
@@ -30,8 +33,10 @@ class Grid(NamedTuple):
         return cls(left, bottom, pitch, int((x.max() - left) / pitch) + 4, int((y.max() - bottom) / pitch) + 4)
 
     def centres(self) -> tuple[Array, Array]:
-        rows, columns = np.indices((self.rows, self.columns), np.float32)
-        return self.left + columns * self.pitch, self.bottom + rows * self.pitch
+        """x and y, each (rows, columns) and read-only."""
+        rows, columns = np.indices((self.rows, self.columns), np.float32, sparse=True)
+        x, y = self.left + columns * self.pitch, self.bottom + rows * self.pitch
+        return np.broadcast_to(x, (self.rows, self.columns)), np.broadcast_to(y, (self.rows, self.columns))
 
     def cells(self, x: Array, y: Array) -> Array:
         """Flat indices. Whatever is outside falls in the rim, which is always a hole."""
@@ -72,9 +77,12 @@ class Surface:
         slope_x, slope_y = _slopes(self.z, self.grid.pitch)
         x, y = self.grid.centres()
         normal_z = 1 / np.sqrt(1 + slope_x**2 + slope_y**2)
-        planes = np.stack([-slope_x, -slope_y, np.ones_like(x), slope_x * x + slope_y * y - self.z]) * normal_z
+        planes = np.empty((4, *self.z.shape), np.float32)
+        for plane, term in zip(planes, (-slope_x, -slope_y, 1, slope_x * x + slope_y * y - self.z), strict=True):
+            np.multiply(term, normal_z, out=plane)
         holes = ~(normal_z > STEEPEST) | np.isnan(self.z)
-        return np.where(holes, np.float32([[[0]], [[0]], [[0]], [[NOWHERE_MM]]]), planes).reshape(4, -1)
+        np.copyto(planes, _HOLE, where=holes)
+        return planes.reshape(4, -1)
 
     @cached_property
     def solid(self) -> Array:
@@ -96,9 +104,10 @@ class Surface:
 def blurred(image: Array, sigma: float) -> Array:
     """A Gaussian average, in cells, of what is not NaN. It reaches a little way into holes."""
     known = np.isfinite(image)
-    weight = cv2.GaussianBlur(known.astype(np.float32), (0, 0), sigma)
+    size = (2 * int(2.5 * sigma + 0.5) + 1,) * 2
+    weight = cv2.GaussianBlur(known.astype(np.float32), size, sigma)
     weight[weight < 1e-3] = np.nan
-    average: Array = cv2.GaussianBlur(np.where(known, image, np.float32(0)), (0, 0), sigma) / weight
+    average: Array = cv2.GaussianBlur(np.where(known, image, np.float32(0)), size, sigma) / weight
     return average
 
 
@@ -110,9 +119,8 @@ def without(values: Array, terms: Array) -> Array:
 
 
 def _slopes(z: Array, pitch: float) -> tuple[Array, Array]:
-    slope_x, slope_y = np.full((2, *z.shape), np.nan, np.float32)
-    slope_x[:, 1:-1] = (z[:, 2:] - z[:, :-2]) / (2 * pitch)
-    slope_y[1:-1] = (z[2:] - z[:-2]) / (2 * pitch)
+    slope_x, slope_y = (cv2.Sobel(z, -1, dx, 1 - dx, ksize=1, scale=0.5 / pitch) for dx in (1, 0))
+    slope_x[:, 0] = slope_x[:, -1] = slope_y[0] = slope_y[-1] = np.nan
     return slope_x, slope_y
 
 
@@ -120,7 +128,9 @@ def _in_front(z: Array, cells: Array, grid: Grid) -> Array:
     z = z.astype(np.float32)
     nearest = np.full(grid.rows * grid.columns, -np.inf, np.float32)
     np.maximum.at(nearest, cells, z)
-    # Closing covers the cells in which only a hidden surface, such as the back of the head, happens to have a point.
-    closed = cv2.morphologyEx(nearest.reshape(grid.rows, grid.columns), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
-    front: Array = z > closed.ravel()[cells] - max(LAYER_MM, 3 * grid.pitch)
+    # In some cells only a hidden surface has a point: the teeth, or in a sparse cloud the back of the head.
+    nearest = nearest.reshape(grid.rows, grid.columns)
+    closed = cv2.morphologyEx(nearest, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+    around = cv2.dilate(nearest, np.ones((2 * round(6 / grid.pitch) + 1,) * 2, np.uint8))
+    front: Array = z > np.maximum(closed - max(LAYER_MM, 3 * grid.pitch), around - FAR_SIDE_MM).ravel()[cells]
     return front

@@ -1,7 +1,7 @@
 """A face's range image as stored bytes.
 
-Format 1 is a little-endian header (format, left, bottom, pitch, columns, rows) and then, compressed by zlib, the heights
-row by row, as int16 tenths of a millimetre, each less the one before. HOLE marks a cell with no surface.
+Format 1 is a little-endian header (format, left, bottom, pitch, columns, rows) and then, compressed by zlib, the
+heights row by row, as int16 tenths of a millimetre, each less the one before. HOLE marks a cell with no surface.
 """
 
 import struct

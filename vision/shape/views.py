@@ -14,10 +14,11 @@ from doorward.vision.shape.surface import Array, Surface, blurred
 
 Lens = tuple[float, float, float, float]  # fx, fy, cx, cy
 
-SIZE = 104  # cells a side, with the landmarks' mean in the middle
-CELL_MM = 2.0
+SIZE = 84  # cells a side, with the landmarks' mean in the middle
+CELL_MM = 2.4
 DEEP_MM = 110  # before or behind the middle of the face; the rest is background
-PROBE_POINTS = 900
+MIDDLE_Z = -28  # of the mean face, between the landmarks
+PROBE_POINTS = 700
 MIN_LIKENESS = 0.3
 
 
@@ -64,7 +65,7 @@ def probe(views: Sequence[View]) -> Probe:
     count = known.sum(0, np.float32)
     count[count == 0] = np.nan
     relief = np.where(known, stack, np.float32(0)).sum(0) / count
-    smooth = blurred(relief, 0.8)
+    smooth = blurred(relief, 0.7)
     start = _pose(last._replace(relief_mm=smooth))
 
     x, y, z = rigid.moved(_pattern(), np.linalg.inv(start)).T
@@ -99,7 +100,7 @@ def _pose(view: View) -> Array:
     """From the camera's frame to the mean face's. A landmark with no depth, as behind glasses, takes the mean's."""
     column, row = view.landmarks.T
     relief = view.relief_mm[tuple(view.landmarks.round().clip(0, SIZE - 1).astype(np.intp).T[::-1])]
-    expected = np.median(LANDMARKS[:, 2]) - LANDMARKS[:, 2]
+    expected = MIDDLE_Z - LANDMARKS[:, 2]
     relief = np.where(np.abs(relief - expected) < 35, relief, expected)
     return rigid.best_motion(cloud.from_depth(column, row, relief + view.distance_mm, view.lens), LANDMARKS)
 
