@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from doorward.daemon.site import Site
@@ -22,15 +22,23 @@ def connect(site_path: Path | None, credentials: Path | None = None) -> Iterator
     site = None if credentials else Site(site_path)
     while site and not site.is_running():
         if lock := site.try_lock("store"):
-            from doorward.daemon.door import Door
-            from doorward.daemon.handlers.registry import Context
-
-            with lock:
-                yield Context(Door(site))
+            with lock, _directly(site) as control:
+                yield control
             return
         time.sleep(0.05)  # another command has it
     with Client(_local(site) if site else access(None, credentials)) as client:
         yield client
+
+
+def _directly(site: Site) -> AbstractContextManager[Control]:
+    from doorward.daemon.door import Door
+    from doorward.daemon.handlers.registry import Context
+
+    if site.config.fleet:
+        from doorward.daemon.fleet.control import office_control
+
+        return office_control(Door(site))
+    return nullcontext(Context(Door(site)))
 
 
 def _local(site: Site) -> Credentials:

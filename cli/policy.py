@@ -8,6 +8,7 @@ import typer
 from pydantic import ValidationError
 from pydantic_core import to_json
 
+from doorward.cli import fleet_policy
 from doorward.cli.connect import connect
 from doorward.cli.options import CredentialsOption, JsonOption, SiteOption
 from doorward.daemon.site import write_durably
@@ -31,14 +32,18 @@ policy = typer.Typer(no_args_is_help=True, help="Show and change the thresholds.
 app.add_typer(policy, name="policy")
 
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would follow, and change nothing.")]
+Doors = Annotated[list[str] | None, typer.Option("--door", help="At a fleet's office: only this door.")]
 IfVersion = Annotated[
     int | None, typer.Option(min=0, max=1 << 60, metavar="N", help="Refuse unless this version is still in force.")
 ]
 
 
 @policy.command()
-def show(as_json: JsonOption = False, site: SiteOption = None, credentials: CredentialsOption = None) -> None:
+def show(doors: Doors = None, as_json: JsonOption = False, site: SiteOption = None, credentials: CredentialsOption = None) -> None:
     """Show the thresholds in force."""
+    if fleet_policy.applies(site, credentials, doors):
+        fleet_policy.show(site, doors, as_json)
+        return
     with connect(site, credentials) as door:
         state = door.call(ShowPolicy())
     print(state.model_dump_json(indent=2) if as_json else describe_state(state))
@@ -47,8 +52,10 @@ def show(as_json: JsonOption = False, site: SiteOption = None, credentials: Cred
 @policy.command("set")
 def set_thresholds(
     settings: Annotated[list[str], typer.Argument(metavar="KEY=VALUE...")],
+    doors: Doors = None,
     dry_run: DryRun = False,
-    if_version: IfVersion = None,
+    if_version: Doors = Annotated[list[str] | None, typer.Option("--door", help="At a fleet's office: only this door.")]
+IfVersion = None,
     as_json: JsonOption = False,
     site: SiteOption = None,
     credentials: CredentialsOption = None,
@@ -58,6 +65,9 @@ def set_thresholds(
     A value is a number, where higher is stricter, or a point on the development scores: eer, far:0.1% or attack:1%.
     """
     values = parse_settings(settings)
+    if fleet_policy.applies(site, credentials, doors):
+        fleet_policy.set_thresholds(site, doors, values, dry_run, if_version, as_json)
+        return
     _change(
         lambda v: SetThresholds(expected_version=v, dry_run=dry_run, **values), if_version, as_json, site, credentials
     )
@@ -66,11 +76,15 @@ def set_thresholds(
 @policy.command()
 def history(
     limit: Annotated[int, typer.Option(min=1, max=10_000, help="How many of the newest versions.")] = 100,
+    doors: Doors = None,
     as_json: JsonOption = False,
     site: SiteOption = None,
     credentials: CredentialsOption = None,
 ) -> None:
     """List the versions, newest first, with who made each."""
+    if fleet_policy.applies(site, credentials, doors):
+        fleet_policy.history(site, doors, limit, as_json)
+        return
     with connect(site, credentials) as door:
         versions = door.call(PolicyHistory(limit=limit))
     lines = "\n".join(map(describe_version, versions)) or "There is no policy yet. Run `doorward calibrate`."
@@ -80,13 +94,18 @@ def history(
 @policy.command()
 def rollback(
     version: Annotated[int | None, typer.Argument(min=1, max=1 << 60, help="By default, the one before.")] = None,
+    doors: Doors = None,
     dry_run: DryRun = False,
-    if_version: IfVersion = None,
+    if_version: Doors = Annotated[list[str] | None, typer.Option("--door", help="At a fleet's office: only this door.")]
+IfVersion = None,
     as_json: JsonOption = False,
     site: SiteOption = None,
     credentials: CredentialsOption = None,
 ) -> None:
     """Put an earlier version back in force."""
+    if fleet_policy.applies(site, credentials, doors):
+        fleet_policy.rollback(site, doors, version, dry_run, if_version, as_json)
+        return
     _change(lambda v: RollBack(expected_version=v, dry_run=dry_run, to=version), if_version, as_json, site, credentials)
 
 
@@ -103,7 +122,8 @@ def export(file: Path, site: SiteOption = None, credentials: CredentialsOption =
 def install(
     file: Path,
     dry_run: DryRun = False,
-    if_version: IfVersion = None,
+    if_version: Doors = Annotated[list[str] | None, typer.Option("--door", help="At a fleet's office: only this door.")]
+IfVersion = None,
     as_json: JsonOption = False,
     site: SiteOption = None,
     credentials: CredentialsOption = None,

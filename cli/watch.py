@@ -1,5 +1,6 @@
 """`doorward watch`."""
 
+import json
 import signal
 import sys
 from contextlib import suppress
@@ -10,6 +11,7 @@ import typer
 from doorward.cli.connect import access
 from doorward.cli.options import CredentialsOption, JsonOption, SiteOption
 from doorward.doors import Notice, Subscriber
+from doorward.doors.events import json_schema
 from doorward.doors.wording import describe_event
 
 app = typer.Typer()
@@ -20,11 +22,15 @@ def watch(
     after: Annotated[
         int | None, typer.Option(min=0, max=1 << 62, metavar="SEQ", help="First catch up on the log after this event.")
     ] = None,
+    schema: Annotated[bool, typer.Option("--schema", help="Print the events' JSON Schema, and stop.")] = False,
     as_json: JsonOption = False,
     site: SiteOption = None,
     credentials: CredentialsOption = None,
 ) -> None:
     """Print the door's events as they happen."""
+    if schema:
+        print(json.dumps(json_schema(), indent=1))
+        return
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), Subscriber(access(site, credentials), after) as events:
         for event in events:

@@ -32,6 +32,15 @@ class CameraConfig(Model):
     tilt_deg: Annotated[float, Field(ge=-27, le=27)] | None = None
 
 
+class FleetConfig(Model):
+    """Makes the site a fleet's office."""
+
+    servers: Annotated[tuple[str, ...], Field(min_length=1)]
+    alarm_after_hours: Annotated[float, Field(gt=0, le=100_000)] = 1
+    restrict_after_hours: Annotated[float, Field(gt=0, le=100_000)] = 72
+    offline_group: Annotated[str, Field(min_length=1, max_length=100)] = "keyholders"
+
+
 class Config(Model):
     format: Literal[1] = 1
     door: DoorName = "front"
@@ -43,3 +52,4 @@ class Config(Model):
     retention_days: Annotated[int, Field(ge=1, le=36500)] = 365
     metrics: str | None = None
     camera: CameraConfig = CameraConfig()
+    fleet: FleetConfig | None = None

@@ -37,11 +37,11 @@ class Proposal:
     restores: int | None = None
 
 
-def check_value(door: Door, check: Check, value: float) -> None:
+def check_value(people: int, check: Check, value: float) -> None:
     """For a threshold that somebody chose. One that came from scores is raised to its floor instead."""
-    floor = getattr(floors(door.searched), check)
+    floor = getattr(floors(people), check)
     if floor is not None and value < floor:
-        why = f", which keeps strangers out with {door.searched} enrolled" if check == "match" else ""
+        why = f", which keeps strangers out with {people} enrolled" if check == "match" else ""
         raise Refused(f"{check}_threshold {value:g} is below its floor of {floor:.4f}{why}", "below_floor")
     if value > HIGHEST[check]:
         raise Refused(f"{check}_threshold is at most {HIGHEST[check]:g}, not {value:g}: it is no percentage", "invalid")
@@ -148,7 +148,7 @@ def _remarks(old: Policy | None, new: Policy, in_force: Thresholds) -> list[str]
 def _last_week(door: Door, thresholds: Thresholds) -> LastWeek:
     week = LogFilter(door=door.name, types=("decision",), since=datetime.now(UTC) - timedelta(days=7))
     counts = Counter(
-        second_thoughts(event.reason, event.scores, thresholds)
+        second_thoughts(event.reason, event.scores, event.shape_skipped, thresholds)
         for event in door.store.log.events(week)
         if isinstance(event, Decision)
     )

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AwareDatetime, Field, TypeAdapter
 
 from doorward.doors.clock import Moment
-from doorward.policy.decision import Scores, Thresholds
+from doorward.policy.decision import Scores, ShapeSkipped, Thresholds
 from doorward.policy.model import Model
 from doorward.policy.reasons import Reason, Skip
 
@@ -51,7 +51,7 @@ class Decision(AboutPerson):
     thresholds: Thresholds | None = None
     policy_version: int | None
     models: str
-    shape_skipped: Literal["no_shape", "other_sensor"] | None = None
+    shape_skipped: ShapeSkipped | None = None
     """Why the 3D shape was not compared."""
 
 
@@ -134,6 +134,8 @@ class Heartbeat(Event):
     type: Literal["heartbeat"] = "heartbeat"
     health: Health
     policy_version: int | None
+    data_age_s: float | None = None
+    """Since a door in a fleet last knew that its data was the newest."""
 
 
 AnyEvent = Annotated[

@@ -5,7 +5,7 @@ from typing import Literal
 from doorward.errors import DoorwardError
 from doorward.policy import rates
 from doorward.policy.calibration import CheckScores
-from doorward.policy.decision import Evidence, Scores, Thresholds, decide
+from doorward.policy.decision import Evidence, Scores, ShapeSkipped, Thresholds, decide
 from doorward.policy.reasons import Reason
 
 # The reasons that a threshold has a say in, each with the score that it rests on.
@@ -31,12 +31,13 @@ def for_attack_rate(scores: CheckScores, rate: float) -> float:
 
 
 def second_thoughts(
-    reason: Reason, scores: Scores, thresholds: Thresholds
+    reason: Reason, scores: Scores, shape_skipped: ShapeSkipped | None, thresholds: Thresholds
 ) -> Literal["same", "denied", "granted", "undecided"]:
     """How a logged attempt would have ended under these thresholds, the access rules aside."""
     if reason is not Reason.MATCH and reason not in _SCORE_BEHIND:
         return "same"
-    now = decide(Evidence(scores, candidate="someone", steady=True), thresholds, lambda _: None).reason
+    evidence = Evidence(scores, candidate="someone", steady=True, shape_skipped=shape_skipped)
+    now = decide(evidence, thresholds, lambda _: None).reason
     if reason is Reason.MATCH:
         return "same" if now is Reason.MATCH else "denied"
     if now is Reason.MATCH:

@@ -16,7 +16,11 @@ from doorward.doors.requests.door import (
 )
 
 UNLOCK_REQUEST_LASTS_S = 2.0
-ALARMS = {"forced": "The door was opened while it was locked", "held_open": "The door has been held open"}
+ALARMS = {
+    "forced": "The door was opened while it was locked",
+    "held_open": "The door has been held open",
+    "unlock_failed": "A grant did not reach the lock, for a reason that the controller printed",
+}
 
 
 @handles(ShowStatus)
@@ -31,6 +35,7 @@ def show_status(context: Context, request: ShowStatus) -> Status:
         health=service.capture.health() if service else None,
         clock=service.sockets.clock.read() if service else None,
         controllers=service.sockets.controllers.listening() if service else (),
+        data_age_s=link.age_s if (link := door.fleet.link()) else None,
     )
 
 

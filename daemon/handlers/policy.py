@@ -64,7 +64,7 @@ def set_thresholds(context: Context, request: SetThresholds) -> PolicyChange:
             case OperatingPoint() as point:
                 values[check] = _find(policy.calibration, check, point)
             case float() | int() as value:
-                check_value(door, check, value)
+                check_value(door.searched, check, value)
                 values[check] = value
             case "off":
                 values[check] = None
@@ -96,7 +96,7 @@ def install_policy(context: Context, request: InstallPolicy) -> PolicyChange:
     for check in CHECKS:
         value = getattr(thresholds, check)
         if value is not None and value != getattr(calibration.eer_thresholds, check):
-            check_value(context.door, check, value)
+            check_value(context.door.searched, check, value)
     proposal = Proposal(calibration, thresholds, "installed")
     return apply(context.door, context.by, proposal, request.expected_version, request.dry_run)
 

@@ -12,7 +12,7 @@ from doorward.doors.controller.lock import Inputs, Lock
 from doorward.doors.controller.uplink import Uplink
 from doorward.doors.credentials import Credentials, Source
 from doorward.doors.events import Unlock
-from doorward.doors.feed import Feed
+from doorward.doors.feed import SILENCE_S, Feed
 from doorward.doors.requests.door import ControllerState
 from doorward.errors import DoorwardError
 
@@ -47,6 +47,7 @@ class Controller:
         self._used: deque[str] = deque(maxlen=1024)  # more than a door can send while one is still fresh
         self._unlocked = False
         self._inputs = Inputs()
+        self._heard_s = now_s()
         self._faults: dict[str, str] = {}
 
     def run(self, stopping: threading.Event) -> None:
@@ -67,6 +68,11 @@ class Controller:
 
     def _turn(self, feed: Feed) -> None:
         event = feed.receive(TICK_S)
+        if event:
+            self._heard_s = now_s()
+        if feed.alive != self._uplink.hearing:
+            self._uplink.hearing = feed.alive
+            self._uplink.hurry()
         if isinstance(event, Unlock):
             self._waiting.append((event, now_s()))
         while self._waiting and self._settle(*self._waiting[0]):
@@ -98,7 +104,7 @@ class Controller:
             self._lock.unlock(unlock.card)
         except (OSError, DoorwardError) as error:
             self._say(f"could not act on a grant: {error}")
-            self._note("lock", str(error))
+            self._uplink.raise_alarm("unlock_failed")
             return
         self._doorway.release(unlock.hold_s, now_s())
         self._unlocked = True
@@ -133,19 +139,19 @@ class Controller:
         try:
             work()
         except (OSError, DoorwardError) as error:
-            self._note(part, str(error))
+            if part not in self._faults:
+                self._say(f"fault: {error}")
+                self._faults[part] = str(error)
+                self._uplink.hurry()
         else:
             if self._faults.pop(part, None):
                 self._say(f"the {part} works again")
 
-    def _note(self, part: str, fault: str) -> None:
-        if part not in self._faults:
-            self._say(f"fault: {fault}")
-            self._faults[part] = fault
-            self._uplink.hurry()
-
     def _state(self) -> ControllerState:
-        fault = "; ".join(self._faults.copy().values())[:500] or None
+        faults = list(self._faults.values())
+        if now_s() - self._heard_s > 2 * SILENCE_S:
+            faults.append("it hears no events")
+        fault = "; ".join(faults)[:500] or None
         return ControllerState(
             id=self._id, kind=self._lock.kind, unlocked=self._unlocked, door_open=self._inputs.door_open, fault=fault
         )

@@ -1,5 +1,6 @@
 """OSDP, always with its secure channel: the door as a reader on a site's panel, and a real reader on the door."""
 
+import math
 import queue
 from contextlib import suppress
 from pathlib import Path
@@ -11,10 +12,12 @@ from doorward.doors.controller import wiegand
 from doorward.doors.controller.lock import Inputs, Lock
 from doorward.doors.controller.port import Port
 from doorward.errors import DoorwardError
+from doorward.policy.cards import canonical
 
 CARD_LASTS_S = 1.0  # a panel polls several times a second
 SILENCE_S = 2.0
 RESTART_S = 4.0  # left alone, libosdp waits five minutes before it tries a lost reader again
+QUIET = osdp.LogLevel.Emergency
 DEFAULT_KEY = bytes(range(0x30, 0x40))  # SCBK-D, which the standard publishes
 
 
@@ -34,7 +37,11 @@ class _Line(osdp.Channel):
     def __init__(self, device: str, baud: int) -> None:
         self.port = Port(device, baud)
         self.fault: str | None = None
-        self.read_s = self.wrote_s = -SILENCE_S
+        self.wrote_s = self.resumed_s = -math.inf
+        self._read_s = math.inf
+        self.last = b""
+        self.expired: bytes | None = None  # a packet that must not be sent again
+        self.withheld = False
 
     def read(self, max_bytes: int) -> bytes:
         try:
@@ -45,10 +52,16 @@ class _Line(osdp.Channel):
             return b""
         self.fault = None
         if data:
-            self.read_s = now_s()
+            if now_s() - self._read_s > SILENCE_S:
+                self.resumed_s = now_s()
+            self._read_s = now_s()
         return data
 
     def write(self, buf: bytes) -> int:
+        if buf == self.expired:
+            self.withheld = True
+            return len(buf)
+        self.last = buf
         with suppress(DoorwardError), self.port.opened() as port:
             port.write(buf)
         self.wrote_s = now_s()
@@ -82,7 +95,7 @@ class OsdpOutput(Lock):
     def unlock(self, card: str | None) -> None:
         if not (card := card or self._spare_card):
             raise DoorwardError("there is no card number to present to the panel")
-        data = wiegand.encode(card, self._bits)
+        data = wiegand.encode(canonical(card), self._bits)
         self._check_link()  # libosdp would queue the card for whenever the panel returns
         self._reader.submit_event(osdp.events.CardRead(format=osdp.CardFormat.Wiegand, data=data, bits=self._bits))
         self._presented_s = now_s()
@@ -96,6 +109,10 @@ class OsdpOutput(Lock):
                 self._reader.command_queue.get_nowait()
         if self._presented_s is not None and now_s() - self._presented_s > CARD_LASTS_S:
             self._withdraw()
+        if self._line.withheld:  # a fresh start makes the panel stop asking for that reply
+            self._reader.teardown()
+            self._line.withheld, self._line.expired = False, None
+            self._start()
         if now_s() - self._made_s > RESTART_S:
             self._check_link()
         return Inputs()
@@ -108,12 +125,14 @@ class OsdpOutput(Lock):
         self._line.port.close()
 
     def _start(self) -> None:
-        self._reader = osdp.PeripheralDevice(self._line.info(self._address, self._key), _capabilities(), _QUIET)
+        self._reader = osdp.PeripheralDevice(self._line.info(self._address, self._key), _capabilities(), QUIET)
         self._reader.start()
 
     def _withdraw(self) -> None:
+        """The card may be queued, or in a reply that was lost, which the panel would ask for again."""
         self._presented_s = None
         self._reader.flush_events()
+        self._line.expired = self._line.last
 
     def _check_link(self) -> None:
         if not self._reader.is_sc_active() or now_s() - self._line.wrote_s > SILENCE_S:
@@ -138,19 +157,19 @@ class OsdpReader:
         if self._lost:
             raise DoorwardError(self._line.fault or "no secure link to the reader: check its cable, address and key")
         event = self._panel.get_event(self._address, timeout=-1)
-        return wiegand.decode(event.data, event.bits or 0) if isinstance(event, osdp.events.CardRead) else None
+        # What comes just after a break was read during it.
+        if isinstance(event, osdp.events.CardRead) and now_s() - self._line.resumed_s > SILENCE_S:
+            return wiegand.decode(event.data, event.bits or 0)
+        return None
 
     def close(self) -> None:
         self._panel.teardown()
         self._line.port.close()
 
     def _start(self) -> None:
-        self._panel = osdp.ControlPanel([self._line.info(self._address, self._key)], _QUIET)
+        self._panel = osdp.ControlPanel([self._line.info(self._address, self._key)], QUIET)
         self._panel.start()
         self._secure_s = now_s()
-
-
-_QUIET = osdp.LogLevel.Emergency
 
 
 def _capabilities() -> osdp.PDCapabilities:

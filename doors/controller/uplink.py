@@ -16,7 +16,9 @@ CARD_LASTS_S = 2.0  # after that, someone else may be at the door
 
 
 class Uplink:
-    def __init__(self, credentials: Credentials, state: Callable[[], ControllerState], say: Callable[[str], None]):
+    def __init__(
+        self, credentials: Credentials, state: Callable[[], ControllerState], say: Callable[[str], None]
+    ) -> None:
         self._client = Client(credentials, timeout_s=CHECK_IN_S)
         self._state, self._say = state, say
         self.clock = RemoteClock()
@@ -25,6 +27,7 @@ class Uplink:
         self._cards: deque[tuple[str, float]] = deque(maxlen=1)
         self._wanted = threading.Event()
         self._said = ""
+        self.hearing = False  # whether events arrive, which the controller's thread knows
 
     def hurry(self) -> None:
         self._wanted.set()
@@ -44,7 +47,7 @@ class Uplink:
                 self._wanted.clear()
                 try:
                     self._exchange()
-                    self._tell(f"listening to {self.door}")
+                    self._tell(f"listening to {self.door}" if self.hearing else f"waiting for events from {self.door}")
                 except Unreachable:
                     self._tell(f"waiting for the door at {self._client.credentials.control}")
                     continue

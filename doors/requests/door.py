@@ -11,7 +11,7 @@ from doorward.policy.cards import Card
 from doorward.policy.model import Model
 
 Label = Annotated[str, Field(min_length=1, max_length=64, pattern=r"^[\w.-]+$")]
-AlarmKind = Literal["forced", "held_open"]
+AlarmKind = Literal["forced", "held_open", "unlock_failed"]
 
 
 class ControllerState(Model):
@@ -40,6 +40,8 @@ class Status(Model):
     clock: Moment | None
     controllers: tuple[ControllerHealth, ...]
     """Those that are listening."""
+    data_age_s: float | None = None
+    """As in a heartbeat."""
 
 
 class ShowStatus(Request[Status]):

@@ -92,6 +92,10 @@ class Background:
                     return line
         raise AssertionError(f"no {text!r} in:\n" + "\n".join(self.lines[-40:]))
 
+    def memory_mb(self, field="VmRSS"):
+        lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
+        return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
+
     def stop(self, how=signal.SIGTERM):
         """Returns the exit status."""
         self.process.send_signal(how)

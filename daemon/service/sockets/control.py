@@ -75,7 +75,7 @@ class ControlServer:
             idle.cut()
         self._meters.append(meter)
         try:
-            with self._sockets.socket(zmq.DEALER) as inner:
+            with self._sockets.socket(zmq.ROUTER) as inner:
                 from_inner, to_inner = await asyncio.open_unix_connection(sock=self._join(inner, keyed))
                 with closing(to_inner):
                     async with asyncio.TaskGroup() as tasks:
@@ -95,7 +95,7 @@ class ControlServer:
     def _join(self, inner: zmq.asyncio.Socket, keyed: bool) -> socket.socket:
         """A connection to `inner`, whose address exists only for this moment."""
         inner.linger, inner.maxmsgsize, inner.handshake_ivl = 0, MOST_BYTES, 5000
-        inner.hwm = 2  # the least that works: the handshake uses up one place for good
+        inner.hwm = 4  # the handshake uses up one place for good
         if keyed:
             self._guard.protect(inner)  # type: ignore[arg-type]
         inner.bind(f"ipc://{self._inner_path}")
@@ -107,11 +107,11 @@ class ControlServer:
     async def _answer_all(self, inner: zmq.asyncio.Socket, meter: Meter, keyed: bool) -> None:
         while True:
             try:
-                frames = await inner.recv_multipart(copy=False)
+                peer, *frames = await inner.recv_multipart(copy=False)
             except zmq.Again:  # a CURVE handshake makes the socket look readable
                 continue
             meter.request_taken(sum(map(len, frames)))
-            await inner.send_multipart(await self._reply(frames, meter, keyed))
+            await inner.send_multipart([peer, *await self._reply(frames, meter, keyed)])
             del frames
             meter.request_answered()
 
