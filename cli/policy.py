@@ -39,7 +39,9 @@ IfVersion = Annotated[
 
 
 @policy.command()
-def show(doors: Doors = None, as_json: JsonOption = False, site: SiteOption = None, credentials: CredentialsOption = None) -> None:
+def show(
+    doors: Doors = None, as_json: JsonOption = False, site: SiteOption = None, credentials: CredentialsOption = None
+) -> None:
     """Show the thresholds in force."""
     if fleet_policy.applies(site, credentials, doors):
         fleet_policy.show(site, doors, as_json)
@@ -54,8 +56,7 @@ def set_thresholds(
     settings: Annotated[list[str], typer.Argument(metavar="KEY=VALUE...")],
     doors: Doors = None,
     dry_run: DryRun = False,
-    if_version: Doors = Annotated[list[str] | None, typer.Option("--door", help="At a fleet's office: only this door.")]
-IfVersion = None,
+    if_version: IfVersion = None,
     as_json: JsonOption = False,
     site: SiteOption = None,
     credentials: CredentialsOption = None,
@@ -96,8 +97,7 @@ def rollback(
     version: Annotated[int | None, typer.Argument(min=1, max=1 << 60, help="By default, the one before.")] = None,
     doors: Doors = None,
     dry_run: DryRun = False,
-    if_version: Doors = Annotated[list[str] | None, typer.Option("--door", help="At a fleet's office: only this door.")]
-IfVersion = None,
+    if_version: IfVersion = None,
     as_json: JsonOption = False,
     site: SiteOption = None,
     credentials: CredentialsOption = None,
@@ -122,8 +122,7 @@ def export(file: Path, site: SiteOption = None, credentials: CredentialsOption =
 def install(
     file: Path,
     dry_run: DryRun = False,
-    if_version: Doors = Annotated[list[str] | None, typer.Option("--door", help="At a fleet's office: only this door.")]
-IfVersion = None,
+    if_version: IfVersion = None,
     as_json: JsonOption = False,
     site: SiteOption = None,
     credentials: CredentialsOption = None,

@@ -145,11 +145,13 @@ class OsdpReader:
     def __init__(self, device: str, address: int, key: bytes, baud: int = 9600) -> None:
         self._line, self._address, self._key = _Line(device, baud), address, key
         self._lost = False
+        self._first_secure_s = math.inf
         self._start()
 
     def read(self) -> str | None:
         if self._panel.is_sc_active(self._address):
             self._secure_s, self._lost = now_s(), False
+            self._first_secure_s = min(self._first_secure_s, self._secure_s)
         elif now_s() - self._secure_s > RESTART_S:
             self._panel.teardown()
             self._start()
@@ -158,7 +160,8 @@ class OsdpReader:
             raise DoorwardError(self._line.fault or "no secure link to the reader: check its cable, address and key")
         event = self._panel.get_event(self._address, timeout=-1)
         # What comes just after a break was read during it.
-        if isinstance(event, osdp.events.CardRead) and now_s() - self._line.resumed_s > SILENCE_S:
+        late = max(self._first_secure_s, now_s() - SILENCE_S) < self._line.resumed_s
+        if isinstance(event, osdp.events.CardRead) and not late:
             return wiegand.decode(event.data, event.bits or 0)
         return None
 
