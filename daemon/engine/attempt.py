@@ -36,6 +36,7 @@ class Attempt:
         self._resume_s = -math.inf
         self._frames: list[Observation] = []
         self._matches: list[list[Match]] = []
+        self._views: list[shape.View] = []
         self.embedding: NDArray[np.float32] | None = None
         self.scores = Scores()
         self.refusal: Verdict | None = None
@@ -51,16 +52,13 @@ class Attempt:
         if len(self._frames) < FRAMES:
             return None
         self._tries += 1
-        self.drop_try()
+        self._frames, self._matches, self._views = [], [], []
         if verdict.reason not in _WORTH_RETRYING or self._tries == TRIES or time_s - self._start_s >= LIMIT_S:
             return verdict
         self.refusal = verdict
         if approaching:  # the face is about to be seen better, so the tries are spread over the whole second
             self._resume_s = self._start_s + self._tries * LIMIT_S / TRIES
         return None
-
-    def drop_try(self) -> None:
-        self._frames, self._matches = [], []
 
     def _judge(self, snapshot: Snapshot) -> Verdict:
         """The verdict on the try so far. Cheap checks gate dear ones."""
@@ -98,9 +96,11 @@ class Attempt:
         return scores.model_copy(update={"spoof": score})
 
     def _identity(self, snapshot: Snapshot) -> Evidence:
-        """The first frame is embedded while the second is shown, so that a frame seldom costs two embeddings."""
+        """Half of the work is done at the second frame, which leaves less between the third and the verdict."""
         if not self._matches:
             self._matches.append(self._match(self._frames[0], snapshot))
+        with self._stopwatch("shape"):
+            self._views += [seen.shape_view for seen in self._frames[len(self._views) :]]
         if len(self._frames) < FRAMES:
             return Evidence(self.scores)
         self._matches.append(self._match(self._frames[-1], snapshot))
@@ -116,7 +116,7 @@ class Attempt:
         if skipped := shape.skipped(templates, sensor):
             return replace(evidence, shape_skipped=skipped)
         with self._stopwatch("shape"):
-            score = shape.score([seen.shape_view for seen in self._frames], templates, sensor)
+            score = shape.score(self._views, templates, sensor)
         return replace(evidence, scores=evidence.scores.model_copy(update={"shape": score}))
 
     def _match(self, seen: Observation, snapshot: Snapshot) -> list[Match]:

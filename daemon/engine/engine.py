@@ -96,7 +96,10 @@ class Engine:
         with self._stopwatch("presence"):
             presence = self._presence = self._presence or Presence(frame)
             presence.watch(frame, learn=not self._visits)
-            resting = [visit.stays(frame) and self._held(visit, snapshot, claim, now_s) for visit in self._visits]
+            for visit in self._visits:
+                visit.watch(frame)
+        self._visits = [visit for visit in self._visits if not visit.over(now_s)]
+        resting = [visit.in_place and self._held(visit, snapshot, claim, now_s) for visit in self._visits]
         interval_s = presence.interval_s if not resting else _RESTING_SEARCH_S if all(resting) else SEARCH_S
         if now_s - self._searched_s >= interval_s:
             for visit in self._search(frame, presence):
@@ -124,14 +127,14 @@ class Engine:
             self._empty = Skip.NOBODY
             return []
         with self._stopwatch("find"):
-            faces = finder.search(self._models, frame, region)
-        self._searched_s, self._empty = frame.time_s, Skip.NO_FACE
+            faces, self._empty = finder.search(self._models, frame, region)
+        self._searched_s = frame.time_s
         unseen = self._visits
         seen = [self._visit_of(face, unseen) for face in faces]
         for visit in unseen:
             visit.confirmed_s = -math.inf
         seen.sort(key=lambda visit: visit.refusals)  # so that a poster on the wall cannot take every turn
-        self._visits = seen + [visit for visit in unseen if not visit.over(frame.time_s)][: finder.MAX_FACES]
+        self._visits = seen + unseen[: finder.MAX_FACES]
         return seen
 
     def _visit_of(self, face: Observation, unseen: list[Visit]) -> Visit:

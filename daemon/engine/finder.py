@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from doorward.daemon.engine.observation import FAR_MM, Observation, clipped, cut
+from doorward.daemon.engine.observation import FAR_MM, MIN_BRIGHTNESS, Observation, clipped, cut
 from doorward.policy.reasons import Skip
-from doorward.sensor.frame import Box, Camera, Frame
+from doorward.sensor.frame import COARSE, Box, Camera, Frame
 from doorward.vision.models import Face, Models
 
 MAX_FACES = 4
@@ -21,18 +21,23 @@ _MAX_STEP = 0.25  # of the crop's side: a face further than this from its last p
 _DIM = 100  # the detector is shown a crop that is darker than this in more light
 
 
-def search(models: Models, frame: Frame, region: Box | None = None) -> list[Observation]:
-    """The largest faces, nearest first. Their landmarks are rough: `follow` one before taking evidence from it."""
+def search(models: Models, frame: Frame, region: Box | None = None) -> tuple[list[Observation], Skip]:
+    """The largest faces, nearest first, and the likely reason if there are none.
+
+    Their landmarks are rough: `follow` a face before taking evidence from it.
+    """
     camera = frame.camera
     region = region or Box(0, 0, camera.width, camera.height)
     scale = _SEARCH_WIDTH * FAR_MM / (_FACE_WIDTH_MM * camera.fx)
-    faces = _detect(models, frame.color(region), min(scale, 1))
+    bgr = frame.color(region)
+    faces = _detect(models, bgr, min(scale, 1))
     found = []
     for face in sorted(faces, key=lambda face: -face.box[2])[:MAX_FACES]:
         x, y, width, height = face.box
         box = _surroundings(camera, x + region.left, y + region.top, width, height)
         found.append(Observation(cut(frame, box), box, _moved(face, 1, region.left - box.left, region.top - box.top)))
-    return sorted(found, key=lambda seen: seen.position_mm[2])
+    dark = bgr[::COARSE, ::COARSE].mean() < MIN_BRIGHTNESS
+    return sorted(found, key=lambda seen: seen.position_mm[2]), Skip.TOO_DARK if dark else Skip.NO_FACE
 
 
 def follow(models: Models, frame: Frame, last: Observation) -> Observation | None:
@@ -51,7 +56,7 @@ def follow(models: Models, frame: Frame, last: Observation) -> Observation | Non
 
 def observe(models: Models, frame: Frame) -> list[Observation]:
     """The faces in a whole frame, nearest first, as exactly as the door sees them. For all that is not the door."""
-    followed = (follow(models, frame, rough) for rough in search(models, frame))
+    followed = (follow(models, frame, rough) for rough in search(models, frame)[0])
     return [seen for seen in followed if seen]
 
 

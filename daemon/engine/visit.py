@@ -16,7 +16,7 @@ _APPROACHING_MM_S = 150
 _MOTION_S = 0.2  # speed is taken over this long, where it can be
 _JITTER_MM = 6  # how far the landmarks of a still face wander from frame to frame
 _HEAD_MM = 200
-_GONE_S = 0.2
+_GONE_FRAMES = 7  # longer than from one search to the next
 _UNSEEN_S = 10.0
 
 
@@ -28,13 +28,13 @@ class Visit:
         self.admitted: NDArray[np.float32] | None = None
         """The face that was let in, to tell when another has taken its place."""
         self.confirmed_s = -math.inf
-        self._present_s = first.view.time_s
+        self._absent = 0
         self._path = deque([(first.view.time_s, first.position_mm)])
 
     def see(self, seen: Observation) -> None:
         """A second sight of one frame replaces the first."""
-        time_s = self._present_s = seen.view.time_s
-        self.last = seen
+        time_s = seen.view.time_s
+        self.last, self._absent = seen, 0
         if self._path[-1][0] == time_s:
             self._path.pop()
         self._path.append((time_s, seen.position_mm))
@@ -53,18 +53,20 @@ class Visit:
     def approaching(self) -> bool:
         return self._speeds()[0] > _APPROACHING_MM_S
 
-    def stays(self, frame: Frame) -> bool:
-        """Whether there is still a head where the face was last seen. It costs no detection."""
+    def watch(self, frame: Frame) -> None:
+        """Note whether there is still a head where the face was last seen. It costs no detection."""
         x, y, width, height = (value / COARSE for value in self.last.face_box)
         rows = slice(max(int(y) - 1, 0), int(y + height) + 2)
         cells = frame.coarse_depth()[rows, max(int(x) - 2, 0) : int(x + width) + 3]
         near = np.count_nonzero(np.abs(cells - self.last.position_mm[2]) < _HEAD_MM)
-        if stays := bool(near > width * height / 3):
-            self._present_s = frame.time_s
-        return stays
+        self._absent = 0 if near > width * height / 3 else self._absent + 1
+
+    @property
+    def in_place(self) -> bool:
+        return not self._absent
 
     def over(self, time_s: float) -> bool:
-        return time_s - self._present_s > _GONE_S or time_s - self.last.view.time_s > _UNSEEN_S
+        return self._absent > _GONE_FRAMES or time_s - self.last.view.time_s > _UNSEEN_S
 
     def _speeds(self) -> tuple[float, float]:
         """Towards the camera and across its view, in millimetres a second."""

@@ -12,6 +12,7 @@ from functools import cache
 import cv2
 import numpy as np
 
+from doorward.daemon.engine.devset import Take
 from doorward.sensor.frame import ArrayFrame, Camera
 from tests.support import needs
 
@@ -42,7 +43,8 @@ def placed(still, distance_mm=None, right_mm=0):
     distance_mm = distance_mm or still.distance
     zoom = still.distance / distance_mm
     move = np.array([[zoom, 0, 320 * (1 - zoom) + right_mm * 525 / distance_mm], [0, zoom, 240 * (1 - zoom)]])
-    color = cv2.warpAffine(still.color, move, (640, 480), borderMode=cv2.BORDER_REPLICATE)
+    through_lens = cv2.GaussianBlur(still.color, (0, 0), 0.5 * (zoom**-2 - 1) ** 0.5) if zoom < 1 else still.color
+    color = cv2.warpAffine(through_lens, move, (640, 480), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
     depth = cv2.warpAffine(still.depth, move, (640, 480), flags=cv2.INTER_NEAREST, borderValue=WALL_MM)
     depth[(depth > 0) & (depth != WALL_MM)] += distance_mm - still.distance
     return replace(still, color=color, depth=depth, marks=still.marks * zoom + move[:, 2])
@@ -84,6 +86,17 @@ def film(still, frames=10, seed=0, **conditions):
 def sequence(frames):
     """These frames as one recording at 30 a second."""
     return [replace(frame, index=n, time_s=n / 30) for n, frame in enumerate(frames)]
+
+
+def development_set(looks, rng):
+    """From each person's two stills: two bona fide takes of six frames, a mask, and a flat or a bent sheet."""
+    takes = []
+    for number, (name, stills) in enumerate(looks.items()):
+        kinds = "mask", ("flat", "bent")[number % 2]
+        subjects = [(None, still) for still in stills] + [(k, compose().ATTACKS[k](stills[1], rng)) for k in kinds]
+        for take, (kind, still) in enumerate(subjects):
+            takes.append(Take(name, str(take), kind, film(still, 6, seed=rng.integers(1000), jpeg=True)))
+    return takes
 
 
 @cache

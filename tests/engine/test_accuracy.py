@@ -1,0 +1,87 @@
+"""The real recordings, and a small version of benchmarks/accuracy.py."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from benchmarks import accuracy
+from doorward.daemon.engine import finder
+from doorward.policy.reasons import Reason, Skip
+from doorward.policy.thresholds import floors
+from doorward.sensor.recording import Recording
+from tests.support import needs, scenes
+
+
+def recorded(name):
+    return list(Recording(needs.shared(f"data/recordings/{name}")))
+
+
+@pytest.fixture(scope="module")
+def standing():
+    return recorded("standing")
+
+
+@pytest.fixture(scope="module")
+def home(models, standing):
+    return accuracy.site(models, [("man", "0", None, standing[:6])], {"man": standing[:6]})
+
+
+@pytest.mark.parametrize("light", [1, 0.5, 0.25, 1.4])
+def test_a_real_man_calibrated_on_six_frames_gets_in_under_other_light(outcomes, home, standing, light):
+    frames = [replace(frame, bgr=(frame.bgr * float(light)).clip(0, 255).astype(np.uint8)) for frame in standing[10:]]
+    assert outcomes(frames, home) == [(Reason.MATCH, "man")]
+
+
+@pytest.mark.parametrize("distance_mm", [600, 900])
+def test_and_at_other_distances(outcomes, home, standing, distance_mm):
+    still = scenes.placed(scenes.compose().recorded(needs.shared("data/recordings/standing"), 15), distance_mm)
+    frames = [replace(frame, camera=standing[0].camera) for frame in scenes.film(still)]
+    assert outcomes(frames, home) == [(Reason.MATCH, "man")]
+
+
+def test_he_is_denied_with_his_depth_flattened(outcomes, home, standing):
+    flat = [replace(frame, depth_mm=np.where(frame.depth_mm, 1300, 0).astype(np.uint16)) for frame in standing[10:]]
+    assert outcomes(flat, home) == [(Reason.FLAT, None)]
+
+
+def test_derived_attacks_alone_stop_a_composed_mask_of_him(outcomes, home, standing):
+    still = scenes.compose().recorded(needs.shared("data/recordings/standing"), 15)
+    masked = scenes.film(scenes.compose().mask(still, np.random.default_rng(0)))
+    assert outcomes([replace(frame, camera=standing[0].camera) for frame in masked], home) == [(Reason.SPOOF, None)]
+
+
+@pytest.mark.parametrize("name", ["far", "empty-office", "table", "backs"])
+def test_real_scenes_with_nobody_to_admit_decide_nothing(outcomes, home, name):
+    assert outcomes(recorded(name) * 10, home) == []
+
+
+def test_real_faces_that_look_aside_are_turned_away_and_frontal_ones_have_relief(models):
+    people = [Recording(folder) for folder in scenes.people("rgbd-faces")]
+    frontal = [finder.usable(models, person[0]) for person in people]
+    assert sum(not isinstance(seen, Skip) and seen.relief >= floors(1).relief for seen in frontal) >= 0.95 * len(people)
+    aside = [finder.usable(models, person[side]) for person in people for side in (1, 2)]
+    assert aside.count(Skip.TURNED_AWAY) > 0.75 * len(aside)
+
+
+def test_a_door_calibrated_on_some_real_faces_admits_others_and_not_their_masks(models):
+    rng, compose = np.random.default_rng(0), scenes.compose()
+    stills = {folder.name: compose.recorded(folder) for folder in scenes.people("rgbd-faces")[:18]}
+    names = list(stills)
+    takes = scenes.development_set({name: (stills[name],) * 2 for name in names[:8]}, rng)
+    door = accuracy.site(models, takes, {name: scenes.film(stills[name], 3, seed=1) for name in names[8:]})
+
+    def admitted(still):
+        return [v.person for _, v in accuracy.verdicts(models, door, scenes.film(still, 9, jpeg=True)) if v.granted]
+
+    assert [admitted(stills[name]) for name in names[8:]] == [[name] for name in names[8:]]
+    assert [admitted(compose.mask(stills[name], rng)) for name in names[8:]] == [[]] * 10
+
+
+@pytest.mark.parametrize("shape", scenes.SHAPES)
+def test_no_shape_of_sheet_has_a_faces_relief(models, ada, ben, shape):
+    rng = np.random.default_rng(0)
+    for still in ada, scenes.placed(ben, 1300):
+        for worn in {}, {"cut_out": True}, {"cut_out": True, "eye_holes": True}:
+            frames = scenes.film(scenes.sheet(still, shape, rng, **worn), 3)
+            assert min(finder.observe(models, frame)[0].relief or 0 for frame in frames) < floors(1).relief
