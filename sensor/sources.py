@@ -7,7 +7,6 @@ from doorward.sensor import threedmad
 from doorward.sensor.frame import Source
 from doorward.sensor.recording import Player, Recording
 
-
 if TYPE_CHECKING:
     from doorward.sensor.threedmad.video import Video
 

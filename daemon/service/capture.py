@@ -140,16 +140,18 @@ class Capture:
             if (light := "fault" if self._fault else self.light) != shown:
                 source.show(shown := light)
             unseen = source.unseen_frames
-            frame = source.glance() if self.idle and not repeated else source.read()
+            # A first repeat is checked against the very next frame. A camera known to be frozen needs no haste.
+            unhurried = self._fault if repeated else self.idle
+            frame = source.glance() if unhurried else source.read()
             if reader.abandoned:  # the frame may be old, and another reader has taken over
                 return
             reader.answered_s = time.monotonic()
             self._lost = lost_before + source.lost_frames
-            self._frames += source.unseen_frames - unseen
             if frame and source.live and (repeated := self._freezes.repeated(frame)):
                 self._withhold(reader, repeated, frozen_s=reader.answered_s - fresh_s)
                 continue
             fresh_s, self._thaw_s = reader.answered_s, self._patience.thaw_s
+            self._frames += source.unseen_frames - unseen
             self._deliver(frame)
             if frame is None:
                 return

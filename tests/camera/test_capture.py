@@ -90,7 +90,9 @@ def test_frozen_images_are_withheld_even_across_reopening(kinect, frozen, named)
 
 
 def test_a_black_picture_and_open_air_are_not_taken_for_a_frozen_camera():
-    kinect = ScriptedKinect([pack(np.full(640 * 480, 2047))], [np.zeros(640 * 480, np.uint8)])
+    open_air = np.full((480, 640), 2047)
+    open_air[100:130, 100:130] = 1000
+    kinect = ScriptedKinect([pack(open_air)], [np.zeros(640 * 480, np.uint8)])
     with capturing(kinect) as (capture, reports):
         wait_for(lambda: capture.health().frames > 10)
     assert reports == []

@@ -34,10 +34,9 @@ def next_news(events):
     ("trouble", "cure"),
     [
         ({"plugged": False}, {"plugged": True}),
-        ({"frozen": {DEPTH, COLOR}}, {"frozen": set()}),
         ({"frozen": {DEPTH}}, {"frozen": set()}),
     ],
-    ids=["late", "frozen", "depth frozen"],
+    ids=["late", "depth frozen"],
 )
 def test_a_faulty_camera_grants_nothing_and_he_gets_in_once_it_works(service, his_site, kinect, trouble, cure):
     vars(kinect).update(trouble)

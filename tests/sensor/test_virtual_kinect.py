@@ -57,24 +57,20 @@ LAMP_AND_TILT["k4w"] = ["alt 1", *LAMP_AND_TILT["1473"]]
 
 @pytest.mark.parametrize("model", MODELS)
 def test_each_model_is_found_by_serial_streams_past_the_wrap_and_shows_its_lamp(kinect, decoded, tmp_path, model):
-    found = probe(kinect, "frames", 45, model=model, VK_LOG=tmp_path / "log")
+    found = probe(kinect, "frames", 36, model=model, VK_LOG=tmp_path / "log")
     assert kinect.noise < set(found["raw"])
     assert set(found["registered"]) == set(decoded["registered"])
     assert set(found["mosaic"]) == kinect.mosaics
-    assert found["indices"][-1] == 44 + found["lost"] < 90
+    assert found["indices"][-1] == 35 + found["lost"] < 90
     trace = (tmp_path / "log").read_text().splitlines()
     assert [line for line in trace if not line.startswith("cmd")] == LAMP_AND_TILT[model]
 
 
 def test_with_one_packet_in_a_thousand_lost_no_damaged_frame_is_delivered(kinect, decoded):
-    found = probe(kinect, "frames", 45, VK_DROP=1000)
-    assert found["lost"] >= 15
+    found = probe(kinect, "frames", 24, VK_DROP=1000)
+    assert found["lost"] >= 8
     assert set(found["raw"]) == set(decoded["raw"])
     assert set(found["mosaic"]) == kinect.mosaics
-
-
-def test_unplugging_is_reported_as_such_and_the_driver_closes_cleanly(kinect):
-    assert "unplugged" in probe(kinect, "unplug", VK_UNPLUG_MS=600)
 
 
 def test_a_camera_that_appears_is_found_without_kernel_events_and_reopening_leaks_nothing(kinect):

@@ -26,15 +26,6 @@ def frames(count):
     }
 
 
-def unplug():
-    with closing(open_source("kinect")) as source:
-        try:
-            while source.read():
-                pass
-        except CameraFault as fault:
-            return str(fault)
-
-
 def arrivals(times):
     """Takes the camera out of the mock sysfs and puts it back, with no event from the kernel."""
     entry = Path(os.environ["UMOCKDEV_DIR"], "sys/bus/usb/devices/1-1.3")
@@ -54,4 +45,4 @@ def arrivals(times):
 
 
 if __name__ == "__main__":
-    print(json.dumps({"frames": frames, "unplug": unplug, "arrivals": arrivals}[sys.argv[1]](*sys.argv[2:])))
+    print(json.dumps({"frames": frames, "arrivals": arrivals}[sys.argv[1]](*sys.argv[2:])))

@@ -1,4 +1,4 @@
-"""Writes .oni files with known pixels. The records are those that OpenNI2's own recorder writes, without seek tables."""
+"""Writes .oni files with known pixels: the records that OpenNI2's own recorder writes, without seek tables."""
 
 import math
 import struct
