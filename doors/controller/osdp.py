@@ -10,12 +10,11 @@ import osdp
 from doorward.doors.clock import now_s
 from doorward.doors.controller import wiegand
 from doorward.doors.controller.lock import Inputs, Lock
-from doorward.doors.controller.port import Port
+from doorward.doors.controller.osdp_line import SILENCE_S, Line
 from doorward.errors import DoorwardError
 from doorward.policy.cards import canonical
 
 CARD_LASTS_S = 1.0  # a panel polls several times a second
-SILENCE_S = 2.0
 RESTART_S = 4.0  # left alone, libosdp waits five minutes before it tries a lost reader again
 QUIET = osdp.LogLevel.Emergency
 DEFAULT_KEY = bytes(range(0x30, 0x40))  # SCBK-D, which the standard publishes
@@ -31,51 +30,6 @@ def read_key(path: Path) -> bytes:
     raise DoorwardError(f"{path} must hold a secret key of 32 hex digits, as from `openssl rand -hex 16`")
 
 
-class _Line(osdp.Channel):
-    """libosdp calls this from its own thread, where a failure can only be noted."""
-
-    def __init__(self, device: str, baud: int) -> None:
-        self.port = Port(device, baud)
-        self.fault: str | None = None
-        self.wrote_s = self.resumed_s = -math.inf
-        self._read_s = math.inf
-        self.last = b""
-        self.expired: bytes | None = None  # a packet that must not be sent again
-        self.withheld = False
-
-    def read(self, max_bytes: int) -> bytes:
-        try:
-            with self.port.opened() as port:
-                data = port.read(max_bytes)
-        except DoorwardError as error:
-            self.fault = str(error)
-            return b""
-        self.fault = None
-        if data:
-            if now_s() - self._read_s > SILENCE_S:
-                self.resumed_s = now_s()
-            self._read_s = now_s()
-        return data
-
-    def write(self, buf: bytes) -> int:
-        if buf == self.expired:
-            self.withheld = True
-            return len(buf)
-        self.last = buf
-        with suppress(DoorwardError), self.port.opened() as port:
-            port.write(buf)
-        self.wrote_s = now_s()
-        return len(buf)
-
-    def flush(self) -> None:
-        with suppress(DoorwardError), self.port.opened() as port:
-            port.reset_input_buffer()
-
-    def info(self, address: int, key: bytes) -> osdp.PDInfo:
-        # Without the flag, a wrong key brings the link up in clear.
-        return osdp.PDInfo(address, self, scbk=key, flags=[osdp.LibFlag.EnforceSecure])
-
-
 class OsdpOutput(Lock):
     """Presents the person's card to a panel, which decides and works the lock. `spare_card` is for remote unlocks."""
 
@@ -86,11 +40,12 @@ class OsdpOutput(Lock):
     ) -> None:
         if spare_card:
             wiegand.encode(spare_card, bits)
-        self._line, self._address, self._key = _Line(device, baud), address, key
+        self._line = Line(device, baud)
         self._bits, self._spare_card = bits, spare_card
         self._presented_s: float | None = None
         self._made_s = now_s()
-        self._start()
+        self._reader = osdp.PeripheralDevice(self._line.info(address, key), _capabilities(), QUIET)
+        self._reader.start()
 
     def unlock(self, card: str | None) -> None:
         if not (card := card or self._spare_card):
@@ -109,10 +64,6 @@ class OsdpOutput(Lock):
                 self._reader.command_queue.get_nowait()
         if self._presented_s is not None and now_s() - self._presented_s > CARD_LASTS_S:
             self._withdraw()
-        if self._line.withheld:  # a fresh start makes the panel stop asking for that reply
-            self._reader.teardown()
-            self._line.withheld, self._line.expired = False, None
-            self._start()
         if now_s() - self._made_s > RESTART_S:
             self._check_link()
         return Inputs()
@@ -124,15 +75,11 @@ class OsdpOutput(Lock):
         self._reader.teardown()
         self._line.port.close()
 
-    def _start(self) -> None:
-        self._reader = osdp.PeripheralDevice(self._line.info(self._address, self._key), _capabilities(), QUIET)
-        self._reader.start()
-
     def _withdraw(self) -> None:
         """The card may be queued, or in a reply that was lost, which the panel would ask for again."""
         self._presented_s = None
         self._reader.flush_events()
-        self._line.expired = self._line.last
+        self._line.expire_last_reply()
 
     def _check_link(self) -> None:
         if not self._reader.is_sc_active() or now_s() - self._line.wrote_s > SILENCE_S:
@@ -143,7 +90,7 @@ class OsdpReader:
     """A card reader, with this controller as its panel."""
 
     def __init__(self, device: str, address: int, key: bytes, baud: int = 9600) -> None:
-        self._line, self._address, self._key = _Line(device, baud), address, key
+        self._line, self._address, self._key = Line(device, baud), address, key
         self._lost = False
         self._first_secure_s = math.inf
         self._start()

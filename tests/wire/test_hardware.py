@@ -209,6 +209,15 @@ def test_a_card_whose_reply_was_lost_is_not_sent_again_late(cable):
         assert wait_for(works).data == wiegand.encode("1", 26)
 
 
+def test_the_panel_carries_on_when_the_controller_restarts(cable):
+    with panel(cable) as cp:
+        for _ in range(2):
+            with closing(OsdpOutput(cable.device, 0, KEY)) as output:
+                output.wait_until_ready()
+                output.unlock("12:345")
+                assert cp.get_event(0, PATIENCE_S) == CARD
+
+
 @pytest.mark.parametrize("key", [bytes(reversed(KEY)), None], ids=["wrong key", "no key"])
 def test_a_panel_without_the_key_gets_no_card(cable, key):
     with panel(cable, key, flags=()) as cp, closing(OsdpOutput(cable.device, 0, KEY)) as output:
