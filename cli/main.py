@@ -1,6 +1,7 @@
 """The `doorward` command."""
 
 import importlib
+import io
 import sys
 from importlib.util import find_spec
 
@@ -65,6 +66,8 @@ def build(command: str | None) -> typer.Typer:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # names come in any script, and locales do not
     try:
         build(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="doorward")
     except (DoorwardError, OSError) as error:

@@ -1,0 +1,123 @@
+"""Putting the office's records in force at a door."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from doorward.daemon.door import Change, Door
+from doorward.daemon.fleet import vault
+from doorward.daemon.fleet.records import SETTINGS, Head, Settings, Shard, ThresholdSettings, shard_of
+from doorward.daemon.fleet.sealing import Record
+from doorward.daemon.fleet.standing import DOCUMENT, OUTBOX, Membership
+from doorward.daemon.handlers.registry import Context
+from doorward.doors.events import Changed
+from doorward.doors.requests.policy import OperatingPoint, SetThresholds
+from doorward.errors import DoorwardError
+
+BY = "fleet"
+
+
+class Left(DoorwardError):
+    """The door has left its fleet, or joined anew, since the sync began."""
+
+
+class Applier:
+    """Acts for one membership."""
+
+    def __init__(self, door: Door, membership: Membership) -> None:
+        self._door, self._id = door, membership.id
+        self._held: dict[str, set[str]] = defaultdict(set)
+        for person in list(door.people.values()):
+            if person.templates:  # calibration volunteers are the door's own
+                self._held[shard_of(person.id)].add(person.id)
+
+    @property
+    def membership(self) -> Membership:
+        membership = self._door.fleet.membership
+        if membership is None or membership.id != self._id:
+            raise Left("the door has left this fleet")
+        return membership
+
+    def apply(self, records: Mapping[str, Record]) -> None:
+        """In one transaction with their generations, so that no older record is ever taken after them."""
+        door, membership = self._door, self.membership
+        opened = {item: record.open(membership.chain) for item, record in records.items()}
+        updates: dict[str, Any] = {
+            "generations": membership.generations | {item: record.generation for item, record in records.items()}
+        }
+        if SETTINGS in opened:
+            updates["settings"] = Settings.model_validate_json(opened.pop(SETTINGS))
+        shards = {item: Shard.model_validate_json(data).people for item, data in opened.items()}
+        held = {item: {person.id for person in people} for item, people in shards.items()}
+        gone = [person for item in shards for person in self._held[item] - held[item]]
+        changed = [person for people in shards.values() for person in people if door.people.get(person.id) != person]
+
+        with self._saving(urgent=bool(gone) or "settings" in updates, **updates) as change:
+            if "settings" in updates:
+                self._put_rules(change, updates["settings"])
+            for person_id in gone:
+                change.remove_person(person_id)
+            for person in changed:
+                change.put_person(person)
+            if gone or changed or change.rules:
+                details = {"removed": len(gone), "changed": len(changed), "rules": change.rules is not None}
+                change.log(Changed(door=door.name, by=BY, action="sync", details=details))
+        self._held |= held
+
+    def complete(self, generation: int, head: Head) -> None:
+        """Forget the keys of everything up to this generation."""
+        door, chain = self._door, self.membership.chain.at(generation + 1)
+        with self._saving(urgent=True, chain=chain, synced=time.time()) as change:
+            change.then.append(lambda: setattr(door.fleet, "synced_s", time.monotonic()))
+            for person in self._unlisted(head):
+                change.remove_person(person)
+            if head.resend_after is not None:
+                door.store.log.set_cursor(OUTBOX, min(head.resend_after, door.store.log.cursor(OUTBOX)))
+        self._held = defaultdict(set, {item: self._held[item] for item in head.generations})
+
+    def note_synced(self) -> None:
+        with self._saving(synced=time.time()):
+            pass
+
+    def note_sent(self, seq: int) -> None:
+        with self._door.change():
+            _ = self.membership
+            self._door.store.log.set_cursor(OUTBOX, seq)
+
+    def set_thresholds(self) -> None:
+        """Once for each change at the office and each calibration here, through the handler that holds the floors."""
+        door, membership = self._door, self.membership
+        policy = door.policy
+        if not (membership.settings and policy and (entry := door.store.policies.find(policy.version))):
+            return
+        wanted, before = membership.settings.thresholds, membership.thresholds
+        if wanted == before and (entry.calibrated_in == membership.calibrated_in or not wanted):
+            return
+        values: ThresholdSettings = dict.fromkeys(before, OperatingPoint(point="eer"))  # for those no longer set
+        if "shape_threshold" in values and policy.calibration.eer_thresholds.shape is None:
+            values["shape_threshold"] = "off"
+        Context(door, BY).call(SetThresholds.model_validate(values | wanted | {"expected_version": policy.version}))
+        with self._saving(thresholds=wanted, calibrated_in=entry.calibrated_in):
+            pass
+
+    def _unlisted(self, head: Head) -> list[str]:
+        """People from before the door joined, in shards that the fleet has never sent."""
+        return [person for item, people in self._held.items() if item not in head.generations for person in people]
+
+    def _put_rules(self, change: Change, settings: Settings) -> None:
+        """A lockdown that was ordered at the door stays until it is lifted there."""
+        current, before = self._door.rules, self.membership.settings
+        own = current.lockdown if not before or current.lockdown != before.rules.lockdown else None
+        rules = settings.rules.model_copy(update={"lockdown": own or settings.rules.lockdown})
+        if rules != current:
+            change.put_rules(rules)
+
+    @contextmanager
+    def _saving(self, urgent: bool = False, **updates: Any) -> Iterator[Change]:
+        with self._door.change(urgent) as change:
+            membership = self.membership.model_copy(update=updates)
+            yield change
+            vault.put(self._door.store, DOCUMENT, membership)
+            change.then.append(lambda: setattr(self._door.fleet, "membership", membership))

@@ -1,0 +1,105 @@
+"""The connection to NATS, and what is kept under which subject."""
+
+import logging
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+
+import nats
+from nats.aio.client import Client
+from nats.js.api import DiscardPolicy, StreamConfig
+from nats.js.errors import NotFoundError
+
+from doorward.daemon.fleet.accounts import sign_nonce
+from doorward.daemon.fleet.servers import CERTIFIED_NAME
+from doorward.doors.requests.fleet import Login
+from doorward.errors import DoorwardError
+
+RECORDS, REPORTS, EVENTS = "records", "reports", "events"  # two key-value buckets and a stream
+TIMEOUT_S = 5
+MESSAGES_PER_DOOR = 200_000  # the oldest go first, and the office then asks the door for them again
+
+# asyncio warns of this at the end of every connection that nats-py has upgraded to TLS.
+logging.getLogger("asyncio").addFilter(lambda record: "eof_received" not in record.getMessage())
+
+
+class BrokerError(DoorwardError):
+    """The broker did not do what was asked. Unless no node could be reached at all, it may in a moment."""
+
+    def __init__(self, message: str, unreachable: bool) -> None:
+        super().__init__(message)
+        self.unreachable = unreachable
+
+
+def subject(bucket: str, key: str) -> str:
+    return f"$KV.{bucket}.{key}"
+
+
+def door_permissions(door: str) -> tuple[list[str], list[str]]:
+    """What a door may publish, and subscribe to."""
+    read_own_records = f"$JS.API.DIRECT.GET.KV_{RECORDS}.{subject(RECORDS, door)}.*"
+    return [read_own_records, subject(REPORTS, door), f"{EVENTS}.{door}"], [f"inbox.{door}.>", f"head.{door}"]
+
+
+class Broker:
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self.jetstream = client.jetstream(timeout=TIMEOUT_S)
+
+    async def get(self, bucket: str, key: str, direct: bool = True) -> bytes | None:
+        """A direct read needs no right to the rest of the bucket, but may come from a node that lags."""
+        try:
+            return (await self.jetstream.get_msg(f"KV_{bucket}", subject=subject(bucket, key), direct=direct)).data
+        except NotFoundError:
+            return None
+
+    async def put(self, bucket: str, key: str, value: bytes) -> None:
+        """Returns once most nodes have it."""
+        await self.jetstream.publish(subject(bucket, key), value)
+
+    async def create_streams(self, replicas: int) -> None:
+        for bucket in RECORDS, REPORTS:
+            await self.jetstream.create_key_value(bucket=bucket, replicas=replicas, direct=True)
+        await self.jetstream.add_stream(
+            StreamConfig(
+                name=EVENTS,
+                subjects=[f"{EVENTS}.*"],
+                num_replicas=replicas,
+                max_msgs_per_subject=MESSAGES_PER_DOOR,
+                max_msg_size=2**20,
+                discard=DiscardPolicy.OLD,
+            )
+        )
+
+
+@asynccontextmanager
+async def connected(login: Login, inbox: str) -> AsyncIterator[Broker]:
+    """A connection to any node. After a BrokerError, the caller starts again from what it has saved."""
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    tls.load_verify_locations(cadata=login.authority)
+    causes: list[Exception] = []
+
+    async def note(error: Exception) -> None:
+        causes[:] = [error]
+
+    client, reached = Client(), False
+    try:
+        await client.connect(
+            list(login.servers),
+            tls=tls,
+            tls_hostname=CERTIFIED_NAME,
+            user_jwt_cb=login.token.encode,
+            signature_cb=partial(sign_nonce, login.seed),
+            inbox_prefix=inbox,
+            error_cb=note,
+            max_reconnect_attempts=1,
+            reconnect_time_wait=0,
+        )
+        reached = True
+        yield Broker(client)
+    except (nats.errors.Error, OSError) as error:
+        cause = str(causes[0] if causes else error) or "no answer in time"
+        raise BrokerError(f"the broker at {', '.join(login.servers)} failed: {cause}", not reached) from error
+    finally:
+        await client.close()

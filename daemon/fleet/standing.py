@@ -1,0 +1,84 @@
+"""A door's membership of a fleet, and how far it can still trust what the fleet last told it."""
+
+import math
+import time
+from typing import Literal
+
+from doorward.daemon.fleet import vault
+from doorward.daemon.fleet.records import Settings, ThresholdSettings
+from doorward.daemon.fleet.sealing import Chain
+from doorward.daemon.store.store import Store
+from doorward.doors.requests.base import Refused
+from doorward.doors.requests.fleet import Link, Login
+from doorward.policy.model import Model
+from doorward.policy.person import Person
+from doorward.policy.reasons import Reason
+
+DOCUMENT = "fleet"
+OUTBOX = "fleet"  # the name of the log's cursor
+
+
+class Membership(Model):
+    format: Literal[1] = 1
+    id: str
+    door: str
+    login: Login
+    office_key: bytes
+    upward_key: bytes
+    chain: Chain
+    """At the generation after the newest that is in force whole."""
+    generations: dict[str, int] = {}  # noqa: RUF012
+    settings: Settings | None = None
+    thresholds: ThresholdSettings = {}  # noqa: RUF012
+    """Those that were last applied, and to which calibration."""
+    calibrated_in: int = 0
+    synced: float | None = None
+
+    @property
+    def generation(self) -> int:
+        return self.chain.generation - 1
+
+
+class Standing:
+    """It rests on what is stored, so that a door whose sync has stopped goes stale like one that is cut off."""
+
+    def __init__(self, store: Store) -> None:
+        self.start_anew(vault.get(store, DOCUMENT, Membership))
+
+    def start_anew(self, membership: Membership | None) -> None:
+        self.connected = False
+        self.problem: str | None = None
+        synced = membership.synced if membership else None
+        # A clock that is behind the last sync cannot say how long ago that was.
+        age_s = time.time() - synced if synced and synced <= time.time() else math.inf
+        self.synced_s = time.monotonic() - age_s
+        self.membership = membership
+
+    @property
+    def age_s(self) -> float:
+        return time.monotonic() - self.synced_s
+
+    @property
+    def settings(self) -> Settings | None:
+        return self.membership.settings if self.membership else None
+
+    @property
+    def restricted(self) -> bool:
+        settings = self.settings
+        return self.membership is not None and (settings is None or self.age_s > settings.restrict_after_s)
+
+    def bar(self, person: Person) -> Reason | None:
+        settings = self.settings
+        exempt = settings is not None and settings.offline_group in person.groups
+        return Reason.STALE_DATA if self.restricted and not exempt else None
+
+    def link(self) -> Link | None:
+        if self.membership is None:
+            return None
+        age_s = self.age_s if self.age_s < math.inf else None
+        return Link(connected=self.connected, age_s=age_s, restricted=self.restricted, problem=self.problem)
+
+    def refuse_local_change(self) -> None:
+        """The next sync would undo it, and could bring back someone who was removed here."""
+        if self.membership:
+            raise Refused("this door's people and rules come from its fleet. Change them at the fleet's office.")

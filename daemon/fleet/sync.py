@@ -1,0 +1,164 @@
+"""A door's sync client: the office's records come down, and the log and a report go up."""
+
+import asyncio
+import logging
+import random
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from nats.aio.msg import Msg
+
+from doorward.daemon import policy_changes
+from doorward.daemon.door import Door
+from doorward.daemon.fleet.applying import Applier
+from doorward.daemon.fleet.broker import EVENTS, RECORDS, REPORTS, Broker, connected
+from doorward.daemon.fleet.records import HEAD, Batch, Head, Report
+from doorward.daemon.fleet.sealing import Forged, Record, sealed_upward
+from doorward.daemon.fleet.standing import OUTBOX, Membership
+from doorward.daemon.metrics import Readings
+from doorward.doors.requests.base import Refused
+from doorward.errors import DoorwardError
+
+logger = logging.getLogger(__name__)
+
+POLL_S = 10.0  # the office also sends each head straight to its door; polling is for when that is lost
+RETRY_S = 0.5, 10.0
+SAVE_S = 300.0
+FETCHES = 8
+TRANSACTION_BYTES = 60_000  # some 50 people, so that a decision never waits long for the store
+BATCH_EVENTS = 200
+LAG_WAITS_S = 0.02, 0.1, 0.4, 1.5
+
+
+class Sync:
+    def __init__(self, door: Door, membership: Membership, readings: Callable[[], Readings]) -> None:
+        self._door, self._standing, self._readings = door, door.fleet, readings
+        self._applier = Applier(door, membership)
+        self._name, self._id = membership.door, membership.id
+        self._office = Ed25519PublicKey.from_public_bytes(membership.office_key)
+        self._pushed: bytes | None = None
+        self._poll_s = 0.0
+        self._stuck_at: int | None = None
+        self._retry_s = RETRY_S[0]
+        self.wake = asyncio.Event()
+
+    async def run(self) -> None:
+        while True:
+            try:
+                async with connected(self._applier.membership.login, f"inbox.{self._name}") as broker:
+                    await self._follow(broker)
+            except DoorwardError as error:
+                self._note(str(error))
+            finally:
+                self._standing.connected = False
+            await asyncio.sleep(self._retry_s * random.uniform(0.5, 1))  # doors must not all come back at once
+            self._retry_s = min(2 * self._retry_s, RETRY_S[1])
+
+    async def _follow(self, broker: Broker) -> None:
+        await broker.client.subscribe(f"head.{self._name}", cb=self._head_pushed)
+        self._poll_s = 0.0
+        while True:
+            self.wake.clear()
+            if time.monotonic() >= self._poll_s:
+                self._poll_s = time.monotonic() + POLL_S
+                await self._round(broker)
+            if not await self._send_events(broker):
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self.wake.wait(), self._poll_s - time.monotonic())
+
+    async def _head_pushed(self, message: Msg) -> None:
+        self._pushed, self._poll_s = message.data, 0.0
+        self.wake.set()
+
+    async def _round(self, broker: Broker) -> None:
+        began_s, current, problem = time.monotonic(), False, None
+        pushed, self._pushed = self._pushed, None
+        try:
+            self._stuck_at = None
+            await self._catch_up(broker, pushed)
+            self._stuck_at, current = None, True
+            self._applier.set_thresholds()
+        except Forged as error:
+            problem = str(error)
+        except Refused as error:
+            problem = f"the fleet's thresholds were refused: {error}"
+        self._note(problem)
+        await self._report(broker)
+        self._standing.connected, self._retry_s = True, RETRY_S[0]
+        # Only now: a node that is split from its cluster still answers reads, but cannot take a report.
+        if current:
+            self._standing.synced_s = began_s
+            if abs(time.time() - (self._applier.membership.synced or 0)) > SAVE_S:
+                self._applier.note_synced()
+
+    async def _catch_up(self, broker: Broker, pushed: bytes | None) -> None:
+        done = self._applier.membership.generation
+        record = self._checked(HEAD, pushed) if pushed else None
+        if not record or record.generation <= done:
+            record = await self._fetch(broker, HEAD, max(done, 1))
+        if record.generation == done:
+            return
+        self._stuck_at = record.generation
+        head = Head.model_validate_json(record.open(self._applier.membership.chain))
+        have = self._applier.membership.generations
+        # In reverse order the settings come first, so that rules tighten before people arrive.
+        items = sorted((item for item, newest in head.generations.items() if newest > have.get(item, 0)), reverse=True)
+        for start in range(0, len(items), FETCHES):
+            group = items[start : start + FETCHES]
+            records = await asyncio.gather(*(self._fetch(broker, item, head.generations[item]) for item in group))
+            await self._apply(dict(zip(group, records, strict=True)))
+        self._applier.complete(record.generation, head)
+
+    async def _apply(self, records: dict[str, Record]) -> None:
+        while records:
+            part: dict[str, Record] = {}
+            while records and sum(map(len, part.values())) < TRANSACTION_BYTES:
+                item = next(iter(records))
+                part[item] = records.pop(item)
+            self._applier.apply(part)
+            await asyncio.sleep(0.001 if records else 0)  # a waiting decision gets the store
+
+    async def _fetch(self, broker: Broker, item: str, generation: int) -> Record:
+        """Of this generation or a later one. A node that lags gets a moment to catch up."""
+        for wait_s in (*LAG_WAITS_S, 0):
+            message = await broker.get(RECORDS, f"{self._name}.{item}")
+            if message and (record := self._checked(item, message)).generation >= generation:
+                return record
+            await asyncio.sleep(wait_s)
+        raise Forged("the broker lacks this door's newest records. Run `doorward fleet sync` at the office.")
+
+    def _checked(self, item: str, message: bytes) -> Record:
+        return Record(message, f"{self._id}/{item}", self._office)
+
+    async def _send_events(self, broker: Broker) -> bool:
+        """Whether there were any. The cursor moves once the broker has them, and the office drops what comes twice."""
+        log = self._door.store.log
+        after = log.cursor(OUTBOX)
+        if events := log.after(after, BATCH_EVENTS):
+            batch = Batch(after=after, events=tuple(events))
+            message = sealed_upward(batch, f"{self._id}/{EVENTS}", self._applier.membership.upward_key)
+            identity = {"Nats-Msg-Id": f"{self._applier.membership.generation}.{events[0].id}.{events[-1].id}"}
+            await broker.jetstream.publish(f"{EVENTS}.{self._name}", message, headers=identity)
+            self._applier.note_sent(events[-1].seq)
+        return bool(events)
+
+    async def _report(self, broker: Broker) -> None:
+        door, membership = self._door, self._applier.membership
+        report = Report(
+            time=datetime.now(UTC),
+            generation=membership.generation,
+            sent=door.store.log.cursor(OUTBOX),
+            stuck_at=self._stuck_at,
+            problem=self._standing.problem,
+            policy=policy_changes.state(door, door.policy) if door.policy else None,
+            readings=self._readings(),
+        )
+        await broker.put(REPORTS, self._name, sealed_upward(report, f"{self._id}/{REPORTS}", membership.upward_key))
+
+    def _note(self, problem: str | None) -> None:
+        if problem and problem != self._standing.problem:
+            logger.warning("fleet: %s", problem)
+        self._standing.problem = problem

@@ -1,0 +1,66 @@
+"""A door's side of joining and leaving a fleet."""
+
+from importlib.util import find_spec
+
+from doorward.daemon.door import Change, Door
+from doorward.daemon.fleet import vault
+from doorward.daemon.fleet.sealing import Chain
+from doorward.daemon.fleet.standing import DOCUMENT, OUTBOX, Membership
+from doorward.daemon.handlers.registry import Context, handles
+from doorward.doors.events import Changed
+from doorward.doors.requests.base import Refused
+from doorward.doors.requests.fleet import HandOver, JoinFleet, LeaveFleet, Link, ShowLink
+from doorward.policy.person import Person
+
+PAGE = 50
+
+
+@handles(ShowLink)
+def show_link(context: Context, request: ShowLink) -> Link | None:
+    return context.door.fleet.link()
+
+
+@handles(HandOver)
+def hand_over(context: Context, request: HandOver) -> tuple[Person, ...]:
+    door = context.door
+    if door.fleet.membership:  # its people are copies, and the fleet may have removed some since
+        return ()
+    if not request.after:
+        door.log(Changed(door=door.name, by=context.by, action="hand_over"))
+    people = door.people.copy()
+    ids = sorted(person.id for person in people.values() if person.templates and person.id > request.after)
+    return tuple(people[person] for person in ids[:PAGE])
+
+
+@handles(JoinFleet)
+def join_fleet(context: Context, request: JoinFleet) -> None:
+    door, ticket = context.door, request.ticket
+    if not find_spec("nats"):
+        raise Refused("this door lacks nats-py. Install doorward there with the extra [fleet] or [all].")
+    kept = ticket.model_dump(exclude={"chain_secret"})
+    membership = Membership(**kept, chain=Chain(generation=1, secret=ticket.chain_secret))
+    with door.change(urgent=True) as change:
+        if not door.fleet.membership:
+            door.store.log.set_cursor(OUTBOX, 0)
+        _replace(door, change, membership)
+        change.log(Changed(door=door.name, by=context.by, action="join_fleet"))
+
+
+@handles(LeaveFleet)
+def leave_fleet(context: Context, request: LeaveFleet) -> int:
+    door = context.door
+    with door.change(urgent=True) as change:
+        if not door.fleet.membership:
+            raise Refused("this door is in no fleet")
+        for person in door.people.values():
+            if person.templates:
+                change.remove_person(person.id)
+        door.store.log.set_cursor(OUTBOX, None)
+        _replace(door, change, None)
+        change.log(Changed(door=door.name, by=context.by, action="leave_fleet"))
+    return len(change.people)
+
+
+def _replace(door: Door, change: Change, membership: Membership | None) -> None:
+    vault.put(door.store, DOCUMENT, membership)
+    change.then.append(lambda: door.fleet.start_anew(membership))

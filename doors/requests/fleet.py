@@ -1,0 +1,73 @@
+"""Requests that put a door into a fleet, and take it out."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from doorward.doors.requests.base import Request
+from doorward.policy.model import Model
+from doorward.policy.person import Person
+
+Secret = Annotated[bytes, Field(min_length=32, max_length=32, repr=False)]
+
+
+class Login(Model):
+    """One user's way into the broker."""
+
+    servers: tuple[str, ...]
+    authority: str
+    """The certificate that the servers' own are signed with."""
+    token: str
+    seed: Secret
+
+
+class Ticket(Model):
+    """What a door needs to follow its fleet. It travels only over the control socket, and is never a file."""
+
+    id: str
+    """New at each joining, so that the records of an earlier one are worthless."""
+    door: str
+    login: Login
+    office_key: Secret
+    """Checks the office's signature."""
+    chain_secret: Secret
+    upward_key: Secret
+    """Seals the door's events and reports."""
+
+
+class Link(Model):
+    """How a door stands with its fleet."""
+
+    connected: bool
+    age_s: float | None
+    """Since it last knew that its data was the newest; null if it cannot tell."""
+    restricted: bool
+    """Whether its data is so old that it admits only the offline group."""
+    problem: str | None
+
+
+class ShowLink(Request[Link | None]):
+    """Null for a door that is in no fleet."""
+
+    op = "fleet.link"
+    roles = ("observer", "admin")
+
+
+class HandOver(Request[tuple[Person, ...]]):
+    """A page of the people that a door enrolled by itself, in order of id, for its fleet to adopt."""
+
+    op = "fleet.hand_over"
+    after: str = ""
+
+
+class JoinFleet(Request[None]):
+    """From now on the fleet's people and rules replace the door's own."""
+
+    op = "fleet.join"
+    ticket: Ticket
+
+
+class LeaveFleet(Request[int]):
+    """Erases the fleet's people, and says how many there were."""
+
+    op = "fleet.leave"

@@ -1,0 +1,365 @@
+"""The office and doors' sync clients, against a real server. Tampering is done with the office's own login."""
+
+import base64
+import shutil
+import time
+
+import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from doorward.daemon.door import Door
+from doorward.daemon.fleet import broker, control, doors, sync, thresholds
+from doorward.daemon.fleet.broker import EVENTS, RECORDS, BrokerError
+from doorward.daemon.fleet.office import Office
+from doorward.daemon.fleet.records import HEAD, Shard, shard_of
+from doorward.daemon.fleet.sealing import Record, sealed_record
+from doorward.daemon.fleet.standing import OUTBOX
+from doorward.daemon.handlers.registry import Context
+from doorward.daemon.housekeeping import Housekeeper
+from doorward.daemon.site import Site
+from doorward.daemon.store.database import StoreError
+from doorward.doors.events import Alarm
+from doorward.doors.requests.audit import LogFilter
+from doorward.doors.requests.base import Refused
+from doorward.doors.requests.fleet import LeaveFleet
+from doorward.doors.requests.people import Details, Enrol, RemovePerson, UpdatePerson
+from doorward.doors.requests.rules import SetLockdown, SetRules
+from doorward.errors import DoorwardError
+from doorward.policy.reasons import Reason
+from doorward.policy.rules import Lockdown, Rule, Rules
+from tests.support import fleet
+from tests.support.fleet import settled, statuses, syncing
+from tests.support.running import ready_site, wait_for
+
+
+@pytest.fixture(autouse=True)
+def _quick(monkeypatch):
+    monkeypatch.setattr(sync, "POLL_S", 0.2)
+    monkeypatch.setattr(sync, "RETRY_S", (0.05, 0.2))
+    monkeypatch.setattr(sync, "LAG_WAITS_S", (0.01,))
+    monkeypatch.setattr(fleet.part, "TICK_S", 0.02)
+
+
+@pytest.fixture
+def office(tmp_path):
+    return fleet.new_office(tmp_path / "office")
+
+
+@pytest.fixture(autouse=True)
+def servers(office):
+    with fleet.Servers(office.books.site.path) as running:
+        yield running
+
+
+@pytest.fixture
+def front(office, servers, tmp_path):
+    return fleet.new_door(office, tmp_path / "front")
+
+
+def do(office, request):
+    reply = Context(office.books).call(request)
+    control.send(office)
+    return reply
+
+
+def enrol(office, name, *groups):
+    templates = (fleet.template(list(name.encode())),)
+    return do(office, Enrol(name=name, templates=templates, details=Details(groups=groups))).id
+
+
+def names(door):
+    return sorted(person.name for person in list(door.people.values()))
+
+
+def read(office, key):
+    return control.visit(office, lambda _, nats: nats.get(RECORDS, key))
+
+
+def write(office, key, value):
+    control.visit(office, lambda _, nats: nats.put(RECORDS, key, value))
+
+
+def alarm(door, text):
+    door.log(Alarm(door=door.name, kind="test", message=text))
+
+
+def gathered(office):
+    control.sync(office)
+    return [e.message for e in office.books.store.log.events(LogFilter(types=("alarm",))) if e.kind == "test"]
+
+
+def all_sent(door):
+    wait_for(lambda: door.store.log.cursor(OUTBOX) == door.seq)
+
+
+def test_a_door_holds_only_the_people_allowed_through_it(office, front, tmp_path):
+    vault = fleet.new_door(office, tmp_path / "vault")
+    do(office, SetRules(rules=Rules(allow=(Rule(doors=("front",)), Rule(doors=("vault",), groups=("cashiers",))))))
+    ada = enrol(office, "Ada", "cashiers")
+    enrol(office, "Ben")
+    with syncing(front, vault):
+        settled(office)
+        assert (names(front), names(vault)) == (["Ada", "Ben"], ["Ada"])
+        assert vault.barred(ada) is None
+
+        do(office, UpdatePerson(person="Ada", details=Details(groups=())))
+        settled(office)
+        assert (names(front), names(vault)) == (["Ada", "Ben"], [])
+
+        do(office, UpdatePerson(person="Ada", details=Details(groups=("cashiers",))))
+        settled(office)
+    assert names(Door(vault.site)) == ["Ada"]
+
+
+def test_status_names_the_doors_that_have_not_confirmed_a_removal(office, front, tmp_path):
+    back = fleet.new_door(office, tmp_path / "back")
+    ada = enrol(office, "Ada")
+    with syncing(front):
+        with syncing(back):
+            settled(office)
+        do(office, RemovePerson(person="Ada"))
+        settled(office, "front")
+        assert {door: s.unconfirmed_removals for door, s in statuses(office).items()} == {"front": (), "back": (ada,)}
+    with syncing(back):
+        settled(office)
+    assert names(back) == []
+    assert statuses(office)["back"].unconfirmed_removals == ()
+
+
+def test_the_brokers_files_hold_nothing_readable_and_the_keys_to_old_records_are_gone(office, front, servers):
+    ada = enrol(office, "Ada Lovelace")
+    embedding, key = office.books.people[ada].templates[0].embedding, f"front.{shard_of(ada)}"
+    old = Record(read(office, key), f"{front.fleet.membership.id}/{shard_of(ada)}", office.signer.public_key())
+    assert b"Ada Lovelace" in old.open(front.fleet.membership.chain)
+    with syncing(front):
+        settled(office)
+        do(office, RemovePerson(person=ada))
+        settled(office)
+        all_sent(front)
+
+    files = wait_for(lambda: key.encode() in (files := servers.files()) and files)
+    for secret in b"Lovelace", embedding[:16], base64.urlsafe_b64encode(embedding)[:16], ada.encode():
+        assert secret not in files
+    for chain in Door(front.site).fleet.membership.chain, Office(office.books).members["front"].chain:
+        with pytest.raises(StoreError):
+            old.open(chain)
+
+
+@pytest.mark.parametrize("trick", ["replayed", "altered", "forged", "another door's", "another item's"])
+def test_a_false_record_changes_nothing_and_is_mended(office, front, tmp_path, trick):
+    back = fleet.new_door(office, tmp_path / "back")
+    ada = enrol(office, "Ada")
+    item = shard_of(ada)
+    before = read(office, f"front.{item}")
+    with syncing(front):
+        settled(office, "front")
+    chain, eve = front.fleet.membership.chain, fleet.person(1).model_copy(update={"id": item + "0" * 30})
+    do(office, UpdatePerson(person="Ada", details=Details(suspended=True)))
+    true = read(office, f"front.{item}")
+    thief = Ed25519PrivateKey.generate()
+    data = Shard(people=(eve,)).model_dump_json().encode()
+    false = {
+        "replayed": before,
+        "altered": true[:30] + bytes([true[30] ^ 1]) + true[31:],
+        "forged": sealed_record(data, f"{front.fleet.membership.id}/{item}", chain, thief),  # with all of a door's keys
+        "another door's": read(office, f"{back.name}.{item}"),
+        "another item's": read(office, "front.settings"),
+    }
+    write(office, f"front.{item}", false[trick])
+
+    with syncing(front):
+        synced_s = front.fleet.synced_s
+        wait_for(lambda: statuses(office)["front"].problem)
+        assert names(front) == ["Ada"]
+        assert statuses(office)["front"].changes_behind == 1
+        assert front.fleet.synced_s == synced_s
+        control.send(office)
+        settled(office, "front")
+    assert front.barred(ada) is Reason.SUSPENDED
+
+
+def test_a_whole_old_state_does_not_bring_back_a_removed_person(office, front):
+    ada = enrol(office, "Ada")
+    old = {key: read(office, key) for key in (f"front.{item}" for item in (shard_of(ada), "settings", HEAD))}
+    do(office, RemovePerson(person="Ada"))
+    with syncing(front):
+        settled(office)
+        for key, value in old.items():
+            write(office, key, value)
+        control.visit(office, lambda _, nats: nats.client.publish("head.front", old["front.head"]))
+        wait_for(lambda: front.fleet.problem)
+    assert names(front) == []
+
+
+def test_a_door_can_use_only_its_own_subjects(office, front, tmp_path, monkeypatch):
+    fleet.new_door(office, tmp_path / "back")
+    enrol(office, "Ada")
+    login = front.fleet.membership.login
+    assert fleet.as_user(login, "inbox.front", lambda nats: nats.get(RECORDS, "front.head"))
+    monkeypatch.setattr(broker, "TIMEOUT_S", 0.2)
+    for job in (
+        lambda nats: nats.get(RECORDS, "back.head"),
+        lambda nats: nats.put(RECORDS, "front.head", b"x"),
+        lambda nats: nats.put("reports", "back", b"x"),
+        lambda nats: nats.jetstream.publish("events.back", b"x"),
+        lambda nats: nats.jetstream.purge_stream(EVENTS),
+    ):
+        with pytest.raises(BrokerError, match=r"(?i)permissions violation"):
+            fleet.as_user(login, "inbox.front", job)
+
+
+def test_a_revoked_door_is_cut_off_even_after_the_server_restarts(office, front, servers):
+    enrol(office, "Ada")
+    with syncing(front):
+        settled(office)
+        doors.revoke(office, "front")
+        wait_for(lambda: not front.fleet.connected)
+    assert read(office, "front.head") is None
+    servers.kill()
+    servers.start()
+    assert statuses(office) == {}
+    with pytest.raises(BrokerError) as refusal:
+        fleet.as_user(front.fleet.membership.login, "inbox.front", lambda nats: nats.client.flush())
+    assert refusal.value.unreachable
+
+
+def test_events_sent_twice_are_logged_once(office, front):
+    with syncing(front):
+        alarm(front, "1")
+        all_sent(front)
+    with front.change():  # as if it had died before noting the broker's answer
+        front.store.log.set_cursor(OUTBOX, 0)
+    alarm(front, "2")
+    with syncing(front):
+        all_sent(front)
+    assert gathered(office) == ["1", "2"]
+    assert gathered(office) == ["1", "2"]
+
+
+def test_a_broker_that_loses_its_disk_is_filled_again(office, front, servers):
+    enrol(office, "Ada")
+    with syncing(front):
+        settled(office)
+        alarm(front, "1")
+        all_sent(front)
+        servers.kill()
+        shutil.rmtree(servers.folder / "node-1/data")
+        alarm(front, "2")
+        servers.start()
+        enrol(office, "Ben")
+        wait_for(lambda: len(gathered(office)) == 2)
+        assert gathered(office) == ["1", "2"]
+        assert names(front) == ["Ada", "Ben"]
+
+
+def test_a_change_while_the_broker_is_down_is_kept_and_says_so(office, front, servers):
+    enrol(office, "Ada")
+    with syncing(front):
+        settled(office)
+        servers.kill()
+        with pytest.raises(DoorwardError, match="NOT been told"):
+            do(office, RemovePerson(person="Ada"))
+        servers.start()
+        control.sync(office)
+        settled(office)
+    assert names(front) == []
+
+
+def test_an_office_restored_from_an_old_copy_still_reaches_its_doors(office, front, tmp_path):
+    enrol(office, "Ada")
+    shutil.copytree(office.books.site.path, tmp_path / "copy", ignore=shutil.ignore_patterns("nats"))
+    enrol(office, "Ben")
+    enrol(office, "Cy")
+    with syncing(front):
+        settled(office)
+        restored = Office(Door(Site(tmp_path / "copy")))
+        do(restored, RemovePerson(person="Ada"))
+        settled(restored)
+    assert names(front) == []
+
+
+def test_old_data_raises_an_alarm_and_then_admits_only_the_offline_group(office, front, monkeypatch):
+    ada, ben = enrol(office, "Ada", "keyholders"), enrol(office, "Ben")
+    with syncing(front):
+        settled(office)
+    now = time.time()
+
+    def after(hours):
+        with monkeypatch.context() as patch:
+            patch.setattr(time, "time", lambda: now + hours * 3600)
+            door = Door(front.site)
+        raised = []
+        door.listeners.append(raised.append)
+        Housekeeper(door).watch()
+        return door.barred(ada), door.barred(ben), [e.kind for e in raised if e.kind.startswith("fleet")]
+
+    assert after(0.5) == (None, None, [])
+    assert after(71) == (None, None, ["fleet_stale"])
+    assert after(73) == after(-24) == (None, Reason.STALE_DATA, ["fleet_stale", "fleet_restricted"])
+
+    stale = Door(front.site)
+    stale.fleet.synced_s -= 100 * 3600
+    with syncing(stale):
+        wait_for(lambda: stale.barred(ben) is None)
+
+
+def test_a_doors_own_people_are_adopted_or_erased_but_never_by_default(office, tmp_path):
+    for name, choice in ("east", "adopt"), ("west", "erase"):
+        door = Door(Site.create(tmp_path / name, door=name))
+        own = Context(door).call(Enrol(name=name.title(), templates=(fleet.template(list(name.encode())),)))
+        with pytest.raises(DoorwardError, match="1 people of its own"):
+            doors.join(office, Context(door), name, None)
+        doors.join(office, Context(door), name, choice)
+        assert door.barred(own.id) is Reason.STALE_DATA
+        control.send(office)
+        with syncing(door):
+            settled(office, name)
+        assert names(door) == ["East"]
+
+
+def test_joining_again_does_not_bring_back_whom_the_door_still_held(office, front):
+    enrol(office, "Ada")
+    with syncing(front):
+        settled(office)
+    do(office, RemovePerson(person="Ada"))
+    with pytest.raises(DoorwardError, match="--again"):
+        doors.join(office, Context(front), "front", "adopt")
+    doors.join(office, Context(front), "front", "adopt", again=True)
+    control.send(office)
+    assert statuses(office)["front"].unconfirmed_removals
+    with syncing(front):
+        settled(office)
+    assert names(front) == names(office.books) == []
+
+
+def test_a_member_refuses_local_changes_keeps_its_own_lockdown_and_can_leave(office, front):
+    ada = enrol(office, "Ada")
+    with syncing(front):
+        settled(office)
+        for request in RemovePerson(person="Ada"), Enrol(name="Eve", templates=(fleet.template(5),)):
+            with pytest.raises(Refused, match="office"):
+                Context(front).call(request)
+        Context(front).call(SetLockdown(lockdown=Lockdown()))
+        do(office, SetRules(rules=Rules(allow=(Rule(), Rule(groups=("staff",))))))
+        settled(office)
+        assert front.barred(ada) is Reason.LOCKDOWN
+        assert Context(front).call(LeaveFleet()) == 1
+        enrol(office, "Ben")
+    assert names(Door(front.site)) == []
+
+
+def test_thresholds_reach_a_door_that_joins_later_and_can_be_undone(office, tmp_path):
+    thresholds.add(office, {"match_threshold": 0.8}, None)
+    door = Door(Site(ready_site(tmp_path / "front")))
+    calibrated = door.policy.in_force(1).match
+    doors.join(office, Context(door), "front", "adopt")
+    control.send(office)
+    with syncing(door):
+        wait_for(lambda: door.policy.thresholds.match == 0.8)
+        thresholds.add(office, {"match_threshold": 0.1}, None)  # past the command's own check
+        control.send(office)
+        wait_for(lambda: "floor" in (door.fleet.problem or ""))
+        assert door.policy.thresholds.match == 0.8
+        thresholds.undo(office, 0)
+        control.send(office)
+        wait_for(lambda: door.policy.in_force(1).match == calibrated)

@@ -1,0 +1,136 @@
+"""A fleet on loopback: real NATS servers, an office, and doors' real sync clients without their cameras."""
+
+import asyncio
+import random
+import socket
+import subprocess
+import threading
+import uuid
+from contextlib import ExitStack, contextmanager, suppress
+
+import numpy as np
+
+from doorward.daemon.door import Door
+from doorward.daemon.fleet import control, doors, part
+from doorward.daemon.fleet.broker import RECORDS, connected
+from doorward.daemon.fleet.office import NAME, Office
+from doorward.daemon.fleet.servers import ROUTE_PORT_OFFSET, Address
+from doorward.daemon.fleet.status import survey
+from doorward.daemon.handlers.registry import Context
+from doorward.daemon.metrics import Readings
+from doorward.daemon.site import Site
+from doorward.policy.person import Person, Template
+from doorward.vision.models import SPACE
+from tests.support import needs
+from tests.support.running import wait_for
+
+
+def free_addresses(count):
+    """Below the range that the kernel hands out, and with the port between nodes free too."""
+    found = set()
+    while len(found) < count:
+        port = random.SystemRandom().randrange(20_000, 22_000)
+        with suppress(OSError), ExitStack() as stack:
+            for number in port, port + ROUTE_PORT_OFFSET:
+                stack.enter_context(socket.create_server(("127.0.0.1", number)))
+            found.add(port)
+    return [Address("127.0.0.1", port) for port in sorted(found)]
+
+
+def template(seed):
+    vector = np.random.default_rng(seed).normal(size=128)
+    return Template(space=SPACE, embedding=(vector / np.linalg.norm(vector)).astype("<f4").tobytes())
+
+
+def person(seed, **fields):
+    return Person(id=uuid.uuid4().hex, name=f"Person {seed}", templates=(template(seed),), **fields)
+
+
+class Servers:
+    """The nodes that an office's `nats` folder describes, by name."""
+
+    def __init__(self, office_path):
+        self.folder, self.program = office_path / "nats", needs.program("nats-server")
+        self.addresses = [Address.parse(server) for server in Site(office_path).config.fleet.servers]
+        self.running = {}
+
+    def start(self, *names):
+        for name in names or [f"node-{number + 1}" for number in range(len(self.addresses))]:
+            command = [self.program, "-c", "nats.conf", "-l", "server.log"]
+            self.running[name] = subprocess.Popen(command, cwd=self.folder / name)
+            wait_for(lambda name=name: _listens(self.addresses[int(name[-1]) - 1]))
+
+    def kill(self, *names):
+        for name in names or list(self.running):
+            process = self.running.pop(name)
+            process.kill()
+            process.wait()
+
+    def files(self):
+        return b"".join(file.read_bytes() for file in self.folder.glob("*/data/**/*") if file.is_file())
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+
+def _listens(address):
+    with suppress(OSError), socket.create_connection(address):
+        return True
+
+
+def new_office(path, nodes=1, **settings):
+    addresses = free_addresses(nodes)
+    site = Site.create(path, door=NAME, fleet={"servers": [f"{host}:{port}" for host, port in addresses], **settings})
+    return Office.found(Door(site), addresses)
+
+
+def new_door(office, path):
+    door = Door(Site.create(path, door=path.name))
+    doors.join(office, Context(door), str(path), None)
+    return door
+
+
+@contextmanager
+def syncing(*members):
+    stopping = threading.Event()
+
+    def run(door):
+        part.run(door, lambda: Readings(people=len(door.gallery)), stopping)
+
+    threads = [threading.Thread(target=run, args=[door]) for door in members]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        for thread in threads:
+            thread.join()
+
+
+def statuses(office):
+    return {status.door: status for status in control.visit(office, survey)}
+
+
+def settled(office, *names):
+    """Waits until these doors, or all, have confirmed every change."""
+    wait_for(lambda: not any(s.changes_behind for door, s in statuses(office).items() if door in names or not names))
+
+
+def leader(office):
+    async def ask(office, broker):
+        return (await broker.jetstream.stream_info(f"KV_{RECORDS}")).cluster.leader
+
+    return wait_for(lambda: control.visit(office, ask))
+
+
+def as_user(login, inbox, job):
+    async def run():
+        async with connected(login, inbox) as broker:
+            return await job(broker)
+
+    return asyncio.run(run())
