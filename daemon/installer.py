@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from doorward.daemon.config import Config
+from doorward.daemon.service.launch import CAMERAS
 from doorward.daemon.site import CONFIG_FILE, Site, hand_back, installed_paths, validated
 from doorward.deploy import layout, program, system
+from doorward.doors.credentials import Credentials
 from doorward.errors import DoorwardError
 from doorward.vision.models import fetch
 
@@ -26,6 +28,7 @@ class Wanted:
 def install(wanted: Wanted, models: Path | None) -> list[str]:
     """Returns the units that were started. What can be refused is refused before a running door is touched."""
     os.umask(0o022)
+    _check(wanted)
     door = _chosen_door(wanted)
     configs = {path.name: Site(path).config for path in installed_paths()}
     has_camera = door in configs or not (wanted.credentials or door in system.controlled_doors())
@@ -40,13 +43,14 @@ def install(wanted: Wanted, models: Path | None) -> list[str]:
     system.add_user()
     if door and has_camera:
         _make_site(door, wanted.settings)
-    if door and (wanted.controller is not None):
+    if door and wanted.controller is not None:
         system.add_controller(door, wanted.controller, wanted.credentials)
     upgraded = program.activate()
     system.add_files()
     started = units(None if upgraded else door)
     system.start(started)
-    program.remove_older()
+    if upgraded:
+        program.remove_older()
     return started
 
 
@@ -63,9 +67,7 @@ def units(only: str | None = None) -> list[str]:
 
 def require_own_cameras(configs: dict[str, Config]) -> None:
     """Two doors that take whichever camera they find could swap, and a face at one would then open the other."""
-    cameras = {
-        door: config.camera for door, config in configs.items() if config.camera.source.lower() in ("kinect", "openni")
-    }
+    cameras = {door: config.camera for door, config in configs.items() if config.camera.source.lower() in CAMERAS}
     for door, camera in cameras.items():
         for other, theirs in cameras.items():
             same_kind = other != door and theirs.source.lower() == camera.source.lower()
@@ -76,10 +78,20 @@ def require_own_cameras(configs: dict[str, Config]) -> None:
                 )
 
 
+def _check(wanted: Wanted) -> None:
+    if wanted.credentials:
+        Credentials.of(wanted.credentials)
+        if wanted.controller is None:
+            raise DoorwardError("--credentials is for a controller on a PC of its own. Give --controller too.")
+    if "--test" in (wanted.controller or ""):
+        raise DoorwardError("a controller with --test would unlock at every start. Run `doorward door --test` by hand.")
+    source = wanted.settings.get("camera", {}).get("source")
+    if source and source.lower() not in CAMERAS and not (Path(source).is_absolute() and Path(source).exists()):
+        raise DoorwardError(f"--source is {', '.join(CAMERAS)} or the full path of a recording, not {source}")
+
+
 def _chosen_door(wanted: Wanted) -> str | None:
     """None when every door is to be kept as it is."""
-    if wanted.credentials and wanted.controller is None:
-        raise DoorwardError("--credentials is for a controller on a PC of its own. Give --controller too.")
     if wanted.door is not None:
         return validated({"door": wanted.door}, "cannot install").door
     known = sorted({path.name for path in installed_paths()} | set(system.controlled_doors()))

@@ -47,4 +47,5 @@ esac
 "$python" -m venv "$release"
 "$release/bin/pip" install --quiet --disable-pip-version-check --use-pep517 --constraint "$pins" "$requirement" ||
     fail "the build failed, and nothing was changed. pip's message is above."
+sync --file-system "$release" # after a power cut, the link to it must not lead to empty files
 "$release/bin/doorward" install "$@"

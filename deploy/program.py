@@ -42,7 +42,6 @@ def activate() -> bool:
     draft = CURRENT.with_suffix(".new")
     draft.unlink(missing_ok=True)
     draft.symlink_to(_this())
-    os.sync()  # after a power cut, the link must not lead to empty files
     draft.replace(CURRENT)
     return changed
 

@@ -3,11 +3,15 @@
 import os
 import shutil
 import subprocess
+import time
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from doorward.deploy.layout import CACHE, COMMAND, CONTROLLERS, PROGRAM, USER
 from doorward.errors import DoorwardError
+
+SETTLE_S = 2  # for a controller to find that its options or its hardware are wrong
 
 HERE = Path(__file__).parent
 UNITS = Path("/etc/systemd/system")
@@ -65,14 +69,16 @@ def add_controller(door: str, options: str, credentials: Path | None) -> None:
 
 
 def start(units: Sequence[str]) -> None:
-    """Returns once each is ready, and each will start at boot."""
+    """Each will start at boot too. One that fails does not keep the others from starting."""
     _run("systemctl", "enable", *units)
-    for unit in units:
-        try:
-            _run("systemctl", "restart", unit)
-        except DoorwardError:
-            said = _run("journalctl", "--unit", unit, "--lines", "10", "--output", "cat")
-            raise DoorwardError(f"{unit} did not start. The end of its journal:\n{said}") from None
+    with suppress(DoorwardError):  # what failed is found below, with its own words
+        _run("systemctl", "restart", *units)
+    runs = {unit: _show(unit, "InvocationID") for unit in units}
+    time.sleep(SETTLE_S)
+    for unit, run in runs.items():
+        if _show(unit, "ActiveState") != "active" or _show(unit, "InvocationID") != run:
+            said = _run("journalctl", "--unit", unit, "--lines", "15", "--output", "cat")
+            raise DoorwardError(f"{unit} is installed, but does not stay up. The end of its journal:\n{said}")
 
 
 def remove(units: Iterable[str]) -> None:
@@ -105,6 +111,10 @@ def write(target: Path, data: bytes, mode: int, group: str = "root") -> None:
 
 def _quoted(value: str) -> str:
     return '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def _show(unit: str, name: str) -> str:
+    return _run("systemctl", "show", "--value", "--property", name, unit)
 
 
 def _reload() -> None:

@@ -10,6 +10,8 @@ from doorward.daemon.site import Site
 if TYPE_CHECKING:
     from doorward.daemon.service.service import Service
 
+CAMERAS = ("kinect", "openni")
+
 # A face is too small to share among cores, and idle pools cost memory and wake-ups.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
 
@@ -29,5 +31,5 @@ def make_service(
     camera = site.config.camera
     spec = source or camera.source
     opener = partial(open_source, spec, loop=loop, serial=camera.serial, tilt_deg=camera.tilt_deg)
-    origin = spec.lower() if spec.lower() in ("kinect", "openni") else "recording"
+    origin = spec.lower() if spec.lower() in CAMERAS else "recording"
     return Service(site, load(models), opener, origin, decides)

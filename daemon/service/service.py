@@ -5,15 +5,19 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from typing import Self
 
+from doorward.daemon import metrics
 from doorward.daemon.door import Door
+from doorward.daemon.fleet import part as fleet
 from doorward.daemon.guided.captures import Captures
 from doorward.daemon.handlers.registry import Context
 from doorward.daemon.housekeeping import Housekeeper
 from doorward.daemon.service import systemd
 from doorward.daemon.service.capture import Capture
 from doorward.daemon.service.loop import Loop
+from doorward.daemon.service.meters import Meters
 from doorward.daemon.service.sockets import Sockets
 from doorward.daemon.service.writer import Writer
 from doorward.daemon.site import Site
@@ -64,6 +68,7 @@ class Service:
             # The stack unwinds in reverse: the writer stops after everything that gives it work.
             self._start(stack, "sockets", self.sockets.run, self.sockets.stop)
             self._start(stack, "writer", self.writer.run, self.writer.finish)
+            self._start_reporting(stack)
             self._start(stack, "engine", self._run_engine)
             self._start(stack, "capture", self._run_capture)
             self._start(stack, "housekeeping", Housekeeper(self.door, self.stopping).run)
@@ -96,6 +101,13 @@ class Service:
         thread.start()
         stack.callback(thread.join, JOIN_S)
         stack.callback(stop or self.stopping.set)
+
+    def _start_reporting(self, stack: ExitStack) -> None:
+        meters = Meters(self)
+        self.door.listeners.append(meters.count)
+        if address := self.site.config.metrics:
+            stack.enter_context(metrics.exported(address, lambda: {self.door.name: metrics.samples(meters.read())}))
+        self._start(stack, "fleet", partial(fleet.run, self.door, meters.read, self.stopping))
 
     def _run_engine(self) -> None:
         self.loop.run(self.stopping)

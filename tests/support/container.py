@@ -72,7 +72,7 @@ def boot(scratch, **bound):
     (scratch / "probe.sh").write_text(PROBE)
     shutil.copytree(needs.ROOT, source, symlinks=True, ignore=shutil.ignore_patterns(".*", "build", "__pycache__"))
     bound |= {"wheels": wheels(), "models": weights.folder()}
-    options = [f"--bind={exchange}:/exchange", f"--bind={source}:/source", "--tmpfs=/usr/local"]
+    options = [f"--bind={exchange}:/exchange", f"--bind={source}:/source", "--tmpfs=/usr/local", "--tmpfs=/opt"]
     options += [f"--bind-ro={path}:/{name}" for name, path in bound.items()]
     command, environment = ["bash", tool, scratch / "probe.sh", *options], os.environ | {"LIMIT": "1800"}
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:

@@ -1,0 +1,78 @@
+"""What the installer places and decides, without a systemd."""
+
+import json
+import os
+import re
+import tomllib
+
+import pytest
+
+from doorward.daemon import site as sites
+from doorward.daemon.config import CameraConfig, Config
+from doorward.daemon.installer import require_own_cameras
+from doorward.daemon.site import Site
+from doorward.deploy import layout, program
+from doorward.deploy.system import HERE
+from doorward.errors import DoorwardError
+
+
+def test_the_example_shows_every_setting_at_its_default():
+    text = (HERE / "doorward.example.toml").read_text()
+    assert Config.model_validate(tomllib.loads(text)) == Config()
+    full = Config.model_validate(tomllib.loads(re.sub(r"^#(?=\S)", "", text, flags=re.MULTILINE)))
+    assert full.model_fields_set == Config.model_fields.keys() - {"format", "fleet"}  # the latter is an office's
+    assert full.camera.model_fields_set == CameraConfig.model_fields.keys()
+
+
+def test_no_rule_opens_a_device_to_everyone_or_lets_a_later_rule_do_so():
+    rules = [line for line in (HERE / "40-doorward.rules").read_text().splitlines() if "MODE" in line]
+    assert rules and all('GROUP:="doorward", MODE:="0660"' in rule for rule in rules)
+    assert all(camera in "".join(rules) for camera in ("02ae", "02bf", "0601"))
+
+
+@pytest.mark.parametrize(
+    ("record", "source"),
+    [
+        ({"url": "file:///home/a%20b/doorward", "dir_info": {"editable": True}}, "/home/a b/doorward"),
+        ({"url": "file:///tmp/doorward-1-py3-none-any.whl"}, "/tmp/doorward-1-py3-none-any.whl"),
+        ({"url": "file:///srv/d", "vcs_info": {"vcs": "git", "commit_id": "abc"}}, "git+file:///srv/d@abc"),
+    ],
+)
+def test_a_copy_installs_itself_from_where_it_came(record, source):
+    assert program.origin(json.dumps(record)) == source
+
+
+def test_a_copy_of_unknown_origin_does_not_ask_an_index():
+    with pytest.raises(DoorwardError, match="DOORWARD_FROM"):
+        program.origin(None)
+
+
+def doors(*serials):
+    return {f"door{n}": Config(camera=CameraConfig(serial=serial)) for n, serial in enumerate(serials)}
+
+
+@pytest.mark.parametrize("serials", [(None, None), ("A", None), ("A", "B", "A")])
+def test_doors_that_could_swap_cameras_are_refused(serials):
+    require_own_cameras(doors(None))
+    require_own_cameras(doors("A", "B"))
+    with pytest.raises(DoorwardError, match="each other's camera"):
+        require_own_cameras(doors(*serials))
+
+
+def test_changing_a_setting_keeps_the_rest_of_the_file(tmp_path):
+    file = tmp_path / sites.CONFIG_FILE
+    file.write_text("# the yard\nhold_s = 3\n\n[camera]\ntilt_deg = 5\n")
+    Site(tmp_path).configure({"log_only": True, "camera": {"serial": "A1"}})
+    assert Site(tmp_path).config == Config(hold_s=3, log_only=True, camera=CameraConfig(tilt_deg=5, serial="A1"))
+    with pytest.raises(DoorwardError, match="hold_s"):
+        Site(tmp_path).configure({"hold_s": 600})
+    assert file.read_text().startswith("# the yard") and Site(tmp_path).config.hold_s == 3
+
+
+def test_a_user_without_a_site_is_pointed_to_sudo(tmp_path, monkeypatch):
+    Site.create(tmp_path / "installed/front")
+    monkeypatch.setattr(layout, "SITES", tmp_path / "installed")
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)
+    with pytest.raises(DoorwardError, match="use sudo"):
+        Site()

@@ -1,0 +1,224 @@
+"""The installer and the installed units, under a real systemd with no network. The tests are one story, in order."""
+
+import json
+import re
+
+import pytest
+
+from doorward.sensor.recording import Recording, write
+from tests.support import container, needs
+from tests.support.virtual_kinect import VirtualKinect
+
+pytestmark = pytest.mark.timeout(900)
+
+UNIT, CONTROLLER = "doorward@front", "doorward-controller@front"
+NAME = "Ada Quayle"
+
+
+@pytest.fixture(scope="module")
+def pc(tmp_path_factory):
+    scratch, data = tmp_path_factory.mktemp("pc"), tmp_path_factory.mktemp("data")
+    standing = Recording(needs.shared("data/recordings/standing"))
+    write(data / "devset/bona-fide/ada/1", (standing[index] for index in range(10)))
+    write(data / "visit", (standing[index] for index in range(10, 20)))
+    VirtualKinect(data / "kinect", standing.path)
+    for path in data, data / "visit":
+        path.chmod(0o755)
+    with container.boot(scratch, data=data) as pc:
+        override(pc, "ExecStart=\nExecStart=/opt/doorward/current/bin/doorward run --loop")
+        pc.run(f"{container.OFFLINE_PIP}; /source/deploy/install.sh --models /models --source /data/visit --log-only")
+        yield pc
+
+
+def override(pc, settings):
+    folder = "/etc/systemd/system/doorward@.service.d"
+    pc.run(f"mkdir -p {folder}; echo '[Service]\n{settings}' > {folder}/test.conf; systemctl daemon-reload")
+
+
+def journal(pc, *matches):
+    """The entries of the door's present run."""
+    run = pc.show(UNIT, "InvocationID")
+    lines = pc.run(f"journalctl --output json _SYSTEMD_INVOCATION_ID={run} {' '.join(matches)}").splitlines()
+    return [json.loads(line) for line in lines]
+
+
+def wait_for(pc, *matches):
+    run = f"$(systemctl show --value --property InvocationID {UNIT})"
+    pc.wait_until(f"journalctl --quiet _SYSTEMD_INVOCATION_ID={run} {' '.join(matches)} | grep -q .")
+    return journal(pc, *matches)[0]
+
+
+def main_pid(pc):
+    pid = int(pc.show(UNIT, "MainPID"))
+    assert pid
+    return pid
+
+
+def wait_for_restart(pc, old_pid):
+    pc.wait_until(f"[ ! -e /proc/{old_pid} ] && systemctl is-active {UNIT}")
+    wait_for(pc, "DOORWARD_OUTCOME=grant")
+    assert main_pid(pc) != old_pid
+
+
+def people(pc):
+    return [
+        person["name"] for person in json.loads(pc.run("doorward people list --json --site /var/lib/doorward/front"))
+    ]
+
+
+def test_one_command_leaves_an_unprivileged_door_ready_and_enabled(pc):
+    assert pc.run(f"systemctl is-active {UNIT}; systemctl is-enabled {UNIT}").split() == ["active", "enabled"]
+    assert pc.run(f"stat --format %U /proc/{main_pid(pc)}/task") == "doorward"
+    pc.wait_until(f"systemctl status {UNIT} | grep 'Not calibrated'")
+
+
+def test_root_finds_the_site_and_the_models_and_leaves_no_file_of_its_own(pc):
+    pc.run(f"systemctl stop {UNIT}; rm /var/lib/doorward/front/*.lock")
+    pc.run(f"doorward enroll '{NAME}' /data/devset/bona-fide/ada/1; doorward calibrate /data/devset")
+    assert pc.run("find /var/lib/doorward/front /var/cache/doorward ! -user doorward") == ""
+    pc.run(f"systemctl start {UNIT}")
+    assert people(pc) == [NAME]
+
+
+def test_log_only_grants_but_does_not_unlock(pc):
+    pc.wait_until("[ $(journalctl --quiet DOORWARD_OUTCOME=grant | wc -l) -ge 2 ]")
+    assert not journal(pc, "DOORWARD_TYPE=unlock")
+    assert "log-only" in pc.show(UNIT, "StatusText")
+
+
+def test_a_grant_reaches_the_controller(pc):
+    pc.run("doorward install --no-log-only --controller '--allow-recordings'")
+    pc.wait_until(f"journalctl --unit {CONTROLLER} | grep 'unlocked front'")
+    pc.wait_until(f"systemctl status {UNIT} | grep 'Watching with policy 1; 1 enrolled\"'")
+
+
+def test_the_journal_has_fields_but_no_names(pc):
+    grant = wait_for(pc, "DOORWARD_OUTCOME=grant")
+    assert (grant["DOORWARD_DOOR"], grant["DOORWARD_REASON"]) == ("front", "match")
+    assert re.fullmatch("[0-9a-f]{32}", grant["DOORWARD_PERSON"])
+    assert "Quayle" not in pc.run("journalctl --output export | tr -d -c '[:print:]'")
+
+
+@pytest.mark.parametrize("unit", [UNIT, CONTROLLER])
+def test_the_units_are_valid_and_tight(pc, unit):
+    assert pc.run(f"systemd-analyze verify --recursive-errors=no {unit}.service 2>&1") == ""
+    exposure = re.search(r"Overall exposure level .*: ([\d.]+)", pc.run(f"systemd-analyze security {unit}"))
+    assert float(exposure[1]) <= 1.5
+
+
+def test_it_comes_back_after_kill_9(pc):
+    pid = main_pid(pc)
+    pc.run(f"kill -9 {pid}")
+    wait_for_restart(pc, pid)
+
+
+def test_the_watchdog_restarts_it_after_a_hang(pc):
+    pid = main_pid(pc)
+    assert "Watchdog timeout" not in pc.run(f"journalctl --unit {UNIT}")
+    pc.run(f"kill -STOP {pid}")
+    wait_for_restart(pc, pid)
+    assert "Watchdog timeout" in pc.run(f"journalctl --unit {UNIT}")
+
+
+def test_it_stops_cleanly(pc):
+    pc.run(f"systemctl stop {UNIT}")
+    assert [pc.show(UNIT, name) for name in ("Result", "ExecMainCode", "ExecMainStatus")] == ["success", "1", "0"]
+
+
+def test_the_key_may_be_a_systemd_credential(pc):
+    pc.run("""
+        mkdir -p /etc/credstore.encrypted; cd /var/lib/doorward/front
+        systemd-creds encrypt --name=site.key site.key /etc/credstore.encrypted/doorward.front.key
+        rm site.key
+    """)
+    assert people(pc) == [NAME]
+    pc.run(f"systemctl start {UNIT}")
+    wait_for(pc, "DOORWARD_OUTCOME=grant")
+    pc.run("[ ! -e /var/lib/doorward/front/site.key ]")
+
+
+def test_calibration_at_the_camera_trains_inside_the_sandbox(pc):
+    pc.run("""/opt/doorward/current/bin/python - <<'END'
+from doorward.cli import guided
+from doorward.doors.requests.capture import BeginCapture
+with guided.capturing(None, None, None, BeginCapture(purpose="calibrate")) as guide:
+    assert guide.take(guide.steps[0]) is None
+    assert guide.train(None).discriminants
+END""")
+
+
+def test_a_second_door_runs_beside_it_and_cannot_see_its_site(pc):
+    pid = main_pid(pc)
+    pc.run("doorward install --door back-yard --serial B2")
+    assert main_pid(pc) == pid
+    assert pc.run(f"ls /proc/{pc.show('doorward@back-yard', 'MainPID')}/root/var/lib/doorward") == "back-yard"
+    pc.wait_until("systemctl status doorward@back-yard | grep 'Camera fault'")
+    assert "several doors" in pc.attempt("doorward people list").stderr
+    assert "each other's camera" in pc.attempt("doorward install --door side").stderr
+    assert pc.run("ls /var/lib/doorward").split() == ["back-yard", "front"]
+
+
+def test_a_controller_needs_only_a_key(pc):
+    pc.run("""
+        doorward install --door front --events tcp://127.0.0.1:5556 --control tcp://127.0.0.1:5557
+        doorward keys add lock --role door --out /tmp/lock.json --site /var/lib/doorward/front
+        doorward install --door far --controller '' --credentials /tmp/lock.json
+    """)
+    pc.wait_until("journalctl --unit doorward-controller@far | grep 'unlocked front'")
+    assert pc.run("ls /var/lib/doorward").split() == ["back-yard", "front"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--door ../etc", "a door's name is"),
+        ("--log-only", "Name one with --door"),
+        ("--door front --source kinetc", "not kinetc"),
+        ("--door front --events 5556", "tcp://"),
+        ("--door front --controller '--gpio 4 --test'", "unlock at every start"),
+        ("--door far --log-only", "only the controller"),
+    ],
+)
+def test_a_bad_option_is_refused_and_the_door_runs_on(pc, options, message):
+    pid = main_pid(pc)
+    assert message in pc.attempt(f"doorward install {options}").stderr
+    assert main_pid(pc) == pid
+
+
+def test_a_failed_upgrade_changes_nothing(pc):
+    pid = main_pid(pc)
+    failed = pc.attempt(f"{container.OFFLINE_PIP}; DOORWARD_FROM=/data /source/deploy/install.sh")
+    assert failed.returncode and "nothing was changed" in failed.stderr
+    assert main_pid(pc) == pid
+    assert len(pc.run("ls /opt/doorward/releases").split()) == 1
+
+
+def test_installing_again_upgrades_and_keeps_everything(pc):
+    pid = main_pid(pc)
+    pc.run("echo 'NEWER = True' >> /source/src/doorward/__init__.py")
+    pc.run(f"""{container.OFFLINE_PIP}
+        python3 -m venv --without-pip /tmp/copy  # as if the administrator had installed it with pip
+        PYTHONPATH=$(echo /opt/doorward/current/lib/*/site-packages) /tmp/copy/bin/python -c '
+import os; from doorward.cli.main import main; del os.environ["PYTHONPATH"]; main()' install
+    """)
+    wait_for_restart(pc, pid)
+    pc.run("/opt/doorward/current/bin/python -c 'from doorward import NEWER'")
+    assert len(pc.run("ls /opt/doorward/releases").split()) == 1
+    assert pc.run(f"systemctl is-active doorward@back-yard {CONTROLLER}").split() == ["active", "active"]
+
+
+def test_the_kinect_driver_works_inside_the_sandbox(pc):
+    devices = "/data/kinect/1414.umockdev"
+    command = "env LD_PRELOAD=/data/kinect/vkinect.so:libumockdev-preload.so.0 /opt/doorward/current/bin/doorward run"
+    settings = "NotifyAccess=all\nEnvironment=VK_DIR=/data/kinect VK_MODEL=1414\nExecStart=\nExecStart=umockdev-run"
+    override(pc, f"{settings} -d {devices} -- {command} --source kinect")
+    pc.run(f"systemctl stop doorward@back-yard; systemctl restart {UNIT}")
+    wait_for(pc, "DOORWARD_SOURCE=kinect", "DOORWARD_OUTCOME=grant")
+
+
+def test_uninstalling_keeps_only_the_data(pc):
+    assert "/var/lib/doorward" in pc.run("doorward uninstall")
+    assert pc.run("systemctl list-units --plain --no-legend --state running 'doorward*'") == ""
+    left = pc.run("find /opt /usr/local /var/cache /etc/systemd /etc/udev /etc/sysusers.d -name '*doorward*'")
+    assert left == "/etc/systemd/system/doorward@.service.d"  # the administrator's own
+    assert pc.run("stat --format %U /var/lib/doorward/front/door.db") == "doorward"
