@@ -48,10 +48,7 @@ def enroll(
             zone = zone_of(door)
     about = details(zone, card, groups, valid_from, valid_until, consent)
     request = Enrol(name=name, templates=(), details=about, replace=replace, force=force)  # checked before anyone poses
-    if paths:
-        templates = _from_paths(paths, models)
-    else:
-        templates = [_from_camera(site, credentials, at, models)]
+    templates = _from_paths(paths, models) if paths else [_from_camera(site, credentials, at, models)]
     with connect(site, credentials) as door:
         enrolled = door.call(request.model_copy(update={"templates": tuple(templates)}))
     print(SAID[enrolled.outcome].format(name=enrolled.name, looks=enrolled.looks))

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from doorward.policy.person import DIMENSIONS, Template
 
-BLOCK = 4096  # people; a change copies only the blocks that it touches
-COARSE_FROM = 4  # blocks; with fewer, the exact search is as quick
+BLOCK = 7000  # people; a change copies only the blocks that it touches. A power of two would thrash the cache
+COARSE_FROM = 3  # blocks; with fewer, the exact search is as quick
 SLACK = 0.04  # over ten times the deviation that rounding to bytes gives a score
+LIFT = 64  # added to the probe's bytes, which the fast routine takes only unsigned
 
 Looks = Mapping[str, Sequence[Template]]
 
@@ -49,7 +50,7 @@ class Gallery:
         if len(self._blocks) < COARSE_FROM:
             scored = [(block.owners, block.exact @ probe) for block in self._blocks]
         else:
-            scored = [(block.owners[rows], block.exact[rows] @ probe) for block, rows in self._shortlist(probe)]
+            scored = [self._shortlist(probe)]
         matches = [match for owners, scores in scored for match in _best_two(owners, scores)]
         return sorted(matches, key=lambda match: -match.score)[:2]
 
@@ -58,15 +59,19 @@ class Gallery:
         scores = embeddings(self.templates(person)) @ probe
         return [Match(person, float(scores.max()))] if len(scores) else []
 
-    def _shortlist(self, probe: NDArray[np.float32]) -> list[tuple["_Block", NDArray[np.intp]]]:
-        """The rows that could be either of the best two. A search is bound by memory, and bytes are a quarter of it."""
+    def _shortlist(self, probe: NDArray[np.float32]) -> tuple[NDArray[np.object_], NDArray[np.float32]]:
+        """The owners and exact scores of the looks that could be either of the best two.
+
+        They are found by a first pass over bytes, since a search is bound by how much memory it reads.
+        """
         scale = 63 / (np.abs(probe).max() or 1)  # seven bits, since AVX2 saturates with eight
-        column = np.rint(probe * scale).astype(np.int8)[:, None]
-        scores = [_product().run(None, {"rows": block.coarse, "column": column})[0] for block in self._blocks]
-        tops = [int(block_scores.max()) for block_scores in scores]
-        bar = sorted(tops)[-2] - int(SLACK * scale * 127)  # nobody is in two blocks
-        found = zip(self._blocks, scores, tops, strict=True)
-        return [(block, np.flatnonzero(block_scores >= bar)) for block, block_scores, top in found if top >= bar]
+        row = np.rint(probe * scale + LIFT).astype(np.uint8)[None]
+        rough = [_product().run(None, {"row": row, "looks": b.coarse, "lift": b.lift}) for b in self._blocks]
+        bar = sorted(int(top) for _, top in rough)[-2] - int(SLACK * scale * 127)  # nobody is in two blocks
+        found = zip(self._blocks, rough, strict=True)
+        close = [(block, (scores[0] >= bar).nonzero()[0]) for block, (scores, top) in found if top >= bar]
+        owners = np.concatenate([block.owners[rows] for block, rows in close])
+        return owners, np.concatenate([block.exact[rows] for block, rows in close]) @ probe
 
     def _changed_blocks(self, old: list["_Block"], people: Looks) -> list["_Block"]:
         looks = ((person, [t for t in templates if t.space == self.space]) for person, templates in people.items())
@@ -97,31 +102,35 @@ def _best_two(owners: NDArray[np.object_], scores: NDArray[np.float32]) -> list[
 
 @dataclass(frozen=True)
 class _Block:
-    """The arrays have a row for each look."""
-
     people: Looks
     owners: NDArray[np.object_]
     exact: NDArray[np.float32]
-    coarse: NDArray[np.uint8]
+    """(looks, DIMENSIONS)."""
+    coarse: NDArray[np.int8]
+    """(DIMENSIONS, looks), which is the quicker way round for a product of bytes."""
+    lift: NDArray[np.int32]
+    """What LIFT adds to each look's coarse score."""
 
     def changed(self, leaving: set[str], arriving: Looks) -> "_Block":
         if not leaving and not arriving:
             return self
-        people, owners, exact, coarse = self.people, self.owners, self.exact, self.coarse
-        if leaving:
-            people = {person: looks for person, looks in people.items() if person not in leaving}
-            kept = [owner not in leaving for owner in owners.tolist()]
-            owners, exact, coarse = owners[kept], exact[kept], coarse[kept]
-        added = embeddings([look for looks in arriving.values() for look in looks])
+        people = dict(self.people)
+        for person in leaving:
+            del people[person]
+        kept = np.flatnonzero([owner not in leaving for owner in self.owners.tolist()]) if leaving else slice(None)
+        owners = np.array([person for person, looks in arriving.items() for _ in looks], object)
+        exact = embeddings([look for looks in arriving.values() for look in looks])
+        coarse = np.rint(exact.T.clip(-1, 1) * 127).astype(np.int8)
         return _Block(
-            {**people, **arriving},
-            np.concatenate([owners, np.array([person for person, looks in arriving.items() for _ in looks], object)]),
-            np.concatenate([exact, added]),
-            np.concatenate([coarse, np.rint(added.clip(-1, 1) * 127 + 128).astype(np.uint8)]),
+            people | dict(arriving),
+            np.concatenate([self.owners[kept], owners]),
+            np.concatenate([self.exact[kept], exact]),
+            np.ascontiguousarray(np.concatenate([self.coarse[:, kept], coarse], axis=1)),
+            np.concatenate([self.lift[kept], LIFT * coarse.sum(axis=0, dtype=np.int32)]),
         )
 
 
-_EMPTY = _Block({}, np.empty(0, object), embeddings([]), np.empty((0, DIMENSIONS), np.uint8))
+_EMPTY = _Block({}, np.empty(0, object), embeddings([]), np.empty((DIMENSIONS, 0), np.int8), np.empty(0, np.int32))
 
 
 @cache
@@ -132,7 +141,11 @@ def _product() -> Any:
 
     graph = """
         <ir_version: 8, opset_import: ["" : 13]>
-        product (uint8[N, D] rows, int8[D, 1] column) => (int32[N, 1] scores) { scores = MatMulInteger(rows, column) }
+        product (uint8[1, D] row, int8[D, N] looks, int32[N] lift) => (int32[1, N] scores, int32 top) {
+            lifted = MatMulInteger(row, looks)
+            scores = Sub(lifted, lift)
+            top = ReduceMax<keepdims = 0>(scores)
+        }
     """
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1

@@ -79,7 +79,7 @@ class Log:
     def prunable(self, earliest: float, cutoff: float, latest: float, max_rows: int) -> int:
         """The seq through which rows are older than `cutoff`, or too many.
 
-        A row dated before `earliest` or after `latest` was written by a wrong clock. It goes with the next that was not.
+        A row dated before `earliest` or after `latest` is from a wrong clock. It goes with the next that is not.
         """
         last = self.last_seq()
         young = self._db.value("SELECT seq FROM log WHERE time BETWEEN ? AND ? ORDER BY seq LIMIT 1", [cutoff, latest])

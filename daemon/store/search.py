@@ -47,7 +47,8 @@ def _index(where: LogFilter) -> str:
         "person": where.person is not None,
         "type": where.types and "decision" not in where.types,
         "reason": where.reason,
-        "door": where.door is not None and where.outcome != "deny",
+        "door_outcome": where.door is not None and where.outcome,
+        "door": where.door is not None,
         "outcome": where.outcome,
     }
     return next((f"INDEXED BY log_{column}" for column, given in rarest_first.items() if given), "NOT INDEXED")

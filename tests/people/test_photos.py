@@ -181,7 +181,8 @@ def test_a_staff_list_reads_the_same_however_it_was_saved(tmp_path, content):
 
 
 def test_another_encoding_can_be_named(tmp_path):
-    assert listed(tmp_path / "a.csv", "name,photo\nИван,a.jpg".encode("cp1251"), "cp1251")[0].name == "Иван"
+    name = "Иван"
+    assert listed(tmp_path / "a.csv", f"name,photo\n{name},a.jpg".encode("cp1251"), "cp1251")[0].name == name
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """Made-up people and log rows, for tests and benchmarks of the store."""
 
+import time
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from doorward.vision.models import SPACE
 THRESHOLDS = Thresholds(relief=0.5, spoof=0.5, match=0.5)
 
 
+@lru_cache(16)
 def vector(seed, like=None, cosine=0.8):
     """A random unit vector, or one at about that cosine to the vector of the seed `like`."""
     noise = np.random.default_rng(seed).normal(size=128)
@@ -42,10 +45,14 @@ def enrol(control, name, seed, **details):
 
 
 def crowd(door, count):
-    """Puts in that many people at once, and returns their ids."""
+    """Puts in that many people at once, and returns their ids. As with real faces, two of them score about 0.12."""
+
+    def alike(seed):
+        return Template(space=SPACE, embedding=vector(seed, like=0, cosine=0.35).tobytes())
+
     people = [
-        new_person(f"Person {number:06}", "local").model_copy(update={"templates": (look(10**6 + number),)})
-        for number in range(count)
+        new_person(f"Person {number:06}", "local").model_copy(update={"templates": (alike(10**6 + number),)})
+        for number in range(len(door.people), len(door.people) + count)
     ]
     with door.change() as change:
         for person in people:
@@ -66,6 +73,35 @@ def history(door, rows, days, people=(None,)):
             for row in range(first, min(rows, first + 10_000)):
                 reason = Reason.MATCH if row % 10 else Reason.OUT_OF_HOURS
                 change.log(decision(door, people[row % len(people)], reason, days * (1 - row / rows)))
+
+
+def long_history(door, rows, days, people):
+    """Like `history`, but several times as quick: the rows are filled in from two patterns."""
+    store, now, (seq, mac) = door.store, time.time(), door.store.log.last()
+    reasons = {"grant": Reason.MATCH, "deny": Reason.OUT_OF_HOURS}
+    blanks = {"seq": 987654321, "id": "%(seq)032x", "time": datetime(2000, 1, 1, tzinfo=UTC)}
+    patterns = {
+        outcome: decision(door, "%(person)s", reason, **blanks)
+        .model_dump_json(exclude={"name"})
+        .replace("987654321", "%(seq)d")
+        .replace("2000-01-01T00:00:00Z", "%(time)s")
+        for outcome, reason in reasons.items()
+    }
+
+    def made(mac):
+        for row in range(rows):
+            moment = int(now - days * 86400 * (1 - row / rows))
+            person, outcome = people[row % len(people)], "grant" if row % 11 else "deny"
+            fields = {"seq": seq + 1 + row, "person": person, "time": time.strftime("%FT%TZ", time.gmtime(moment))}
+            values = [fields["seq"], float(moment), "decision", door.name, person, outcome, reasons[outcome].value]
+            values.append(patterns[outcome] % fields)
+            yield [*values, mac := store.chain.mac(mac, values)]
+
+    store.database.execute("PRAGMA cache_size=-200000")
+    with store.database.transaction():
+        store.database.connection.executemany("INSERT INTO log VALUES (?,?,?,?,?,?,?,?,?)", made(mac))
+    store.log.committed()
+    store.database.close()
 
 
 def site_bytes(path):

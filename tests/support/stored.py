@@ -36,7 +36,7 @@ def main():
     calibration = Calibration(
         sensor="kinect-v1",
         space=SPACE,
-        discriminants=(Discriminant(channel="depth", family="print", weights=(0.5, -0.5), bias=0.1),),
+        discriminants=(Discriminant(channel="depth", family="print", weights=(0.5,) * 531, bias=0.1),),
         scores={"match": CheckScores(genuine=(0.8, 0.9))},
         eer_thresholds=Thresholds(relief=0.6, spoof=0.6, match=0.6),
     )

@@ -29,6 +29,7 @@ CREATE INDEX log_type ON log (type);
 CREATE INDEX log_door ON log (door);
 CREATE INDEX log_person ON log (person);
 CREATE INDEX log_outcome ON log (outcome);
+CREATE INDEX log_door_outcome ON log (door, outcome);
 CREATE INDEX log_reason ON log (reason);
 
 -- One row, once the log has been pruned: the signed link of the last row that went.
