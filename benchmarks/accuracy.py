@@ -39,21 +39,25 @@ def verdicts(models, snapshot, frames):
     return [(number, step.verdict) for number, step in enumerate([*steps, engine.finish()], 1) if step.verdict]
 
 
-def report(models, snapshot, trials):
-    """Prints a line for each kind. `trials` are (kind, frames, who should be granted). Returns the wrong grants."""
-    outcomes, delays, wrong = defaultdict(Counter), [], Counter()
+def report(models, doors, trials):
+    """Plays each trial, (kind, frames, who should be granted), at each door, and prints a line for each kind."""
+    outcomes, delays = defaultdict(lambda: defaultdict(Counter)), defaultdict(list)
     for kind, frames, expected in trials:
-        decided = verdicts(models, snapshot, frames)
-        grants = [(number, verdict) for number, verdict in decided if verdict.granted]
-        outcomes[kind]["GRANT" if grants else decided[0][1].reason.value if decided else "no decision"] += 1
-        wrong[kind] += any(verdict.person != expected for _, verdict in grants)
-        delays += [number for number, verdict in grants if verdict.person == expected]
-    for kind, counts in outcomes.items():
-        ends = ", ".join(f"{count} {outcome}" for outcome, count in counts.most_common())
-        print(f"  {kind:22}{counts.total():4} trials, {wrong[kind]:2} wrong grants: {ends}")
-    if delays:
-        print(f"  frames to a right grant: median {statistics.median(delays):g}, most {max(delays)}")
-    return wrong
+        for title, snapshot in doors.items():
+            decided = verdicts(models, snapshot, frames)
+            grants = [(number, verdict.person) for number, verdict in decided if verdict.granted]
+            if any(person != expected for _, person in grants):
+                outcome = "WRONGLY GRANTED"
+            else:
+                outcome = "granted" if grants else decided[0][1].reason.value if decided else "no decision"
+            outcomes[title][kind][outcome] += 1
+            delays[title] += [number for number, person in grants if person == expected]
+    for title, snapshot in doors.items():
+        print(f"{title}: {len(snapshot.gallery)} enrolled; {snapshot.policy.in_force(len(snapshot.gallery))}")
+        for kind, counts in outcomes[title].items():
+            print(f"  {kind:22}{counts.total():4}: " + ", ".join(f"{n} {end}" for end, n in counts.most_common()))
+        if delays[title]:
+            print(f"  frames to a grant: median {statistics.median(delays[title]):g}, most {max(delays[title])}")
 
 
 def load_models():
@@ -66,10 +70,10 @@ def main(folders):
     for folder in folders:
         people = {path.name: Recording(path) for path in sorted((folder / "enroll").iterdir())}
         snapshot = site(models, devset.takes(folder / "devset"), people)
-        print(f"{folder}: {len(people)} enrolled; {snapshot.policy.in_force(len(people))}")
         with (folder / "trials.csv").open(newline="") as file:
             rows = list(csv.DictReader(file))
-        report(models, snapshot, ((r["kind"], Recording(folder / r["recording"]), r["should_grant"]) for r in rows))
+        trials = ((r["kind"], Recording(folder / r["recording"]), r["should_grant"]) for r in rows)
+        report(models, {folder.name: snapshot}, trials)
 
 
 if __name__ == "__main__":

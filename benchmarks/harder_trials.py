@@ -36,17 +36,18 @@ def sheets(still, rng):
 
 def doors(models, collection):
     rng = np.random.default_rng(1)
-    looks = {folder.name: scenes.compose().looks(folder, rng) for folder in scenes.people(collection)[-38:]}
+    looks = {
+        folder.name: scenes.compose().looks(folder, rng) for folder in scenes.people(collection)[-DEVELOPMENT - TRIED :]
+    }
     names = list(looks)
     takes = scenes.development_set({name: looks[name] for name in names[:DEVELOPMENT]}, rng)
-    tried = {name: looks[name][1] for name in names[DEVELOPMENT:][:TRIED]}
+    tried = {name: looks[name][1] for name in names[DEVELOPMENT:]}
     people = {name: scenes.film(looks[name][0], 4, seed=9, jpeg=True) for name in tried}
     sets = {"recorded attacks": takes, "no attacks": [take for take in takes if not take.attack], "a home": takes[:1]}
-    for title, development in sets.items():
-        snapshot = accuracy.site(models, development, people)
-        print(f"{collection}, {title}: {snapshot.policy.in_force(len(people))}", flush=True)
-        accuracy.report(models, snapshot, (trial for item in tried.items() for trial in conditions(*item, rng)))
-    accuracy.report(models, snapshot, (trial for still in tried.values() for trial in sheets(still, rng)))
+    sites = {f"{collection}, {title}": accuracy.site(models, takes, people) for title, takes in sets.items()}
+    accuracy.report(models, sites, (trial for item in tried.items() for trial in conditions(*item, rng)))
+    home = dict([sites.popitem()])  # it has no shape check to help against sheets
+    accuracy.report(models, home, (trial for still in tried.values() for trial in sheets(still, rng)))
 
 
 def real_depth(models):

@@ -14,7 +14,7 @@ TRIES = 3
 _IMPOSTOR_AT_1_IN_1000 = 0.43
 _IMPOSTOR_RISE = 0.055  # for each tenfold fall in the chance
 
-_RELIEF_FLOOR = 0.42  # between composed sheets and real faces
+_RELIEF_FLOOR = 0.45  # between composed sheets and real faces
 _SPOOF_FLOOR = 0.3  # under this, more than one composed mask in twenty passes
 _SHAPE_FLOOR = 0.1  # other people's shapes score about 0
 

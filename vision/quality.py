@@ -1,7 +1,7 @@
 """How well a face is lit and focused. Only the face counts, not the window or the dark behind it."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -12,6 +12,7 @@ from doorward.vision.pose import Marks
 
 _SIDE = 28  # coarse enough that sensor noise is not taken for detail
 _INNER_FACE = (TEMPLATE - (24, 38)) * 2 * _SIDE / 64
+_FINE, _COARSE = np.array([[1, -2, 1]], np.float32), np.array([[1, 0, 0, -2, 0, 0, 1]], np.float32)
 
 
 class Quality(NamedTuple):
@@ -25,11 +26,13 @@ class Quality(NamedTuple):
 def quality(grey: NDArray[np.uint8], marks: Marks) -> Quality:
     face = cv2.warpAffine(grey, similarity(marks, _INNER_FACE), (2 * _SIDE, 2 * _SIDE), borderMode=cv2.BORDER_REPLICATE)
     small = cv2.resize(face.astype(np.float32), (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
-    coarse = (_curvature(small, 3) + _curvature(small.T, 3)) / 2
-    sharpness = min(_curvature(small, 1), _curvature(small.T, 1)) / (coarse + 1e-6)
+    sharpness = min(_curvatures(small, _FINE)) / (sum(_curvatures(small, _COARSE)) / 2 + 1e-6)
     return Quality(cv2.mean(small)[0], np.count_nonzero(face >= 250) / face.size, sharpness)
 
 
-def _curvature(rows: NDArray[Any], step: int) -> float:
-    second_difference = rows[2 * step :] - 2 * rows[step:-step] + rows[: -2 * step]
-    return float(np.linalg.norm(second_difference)) / math.sqrt(second_difference.size)
+def _curvatures(image: cv2.typing.MatLike, kernel: NDArray[np.float32]) -> list[float]:
+    """The root mean square of a second difference, across the image and down it."""
+    reach = kernel.size // 2
+    across = cv2.filter2D(image, -1, kernel)[:, reach:-reach]
+    down = cv2.filter2D(image, -1, kernel.T)[reach:-reach]
+    return [cv2.norm(difference) / math.sqrt(difference.size) for difference in (across, down)]

@@ -21,6 +21,7 @@ Floats = NDArray[np.float64]
 _STEP_MM = 4
 _SLACK = 4  # cells by which depth may lie beside colour
 _REACH_MM = 70  # what is further than this from the face's distance is not the face
+_NO_READING_MM = 10_000
 _MIN_SHARE = 0.7
 
 _HALF = np.loadtxt(files("doorward.vision").joinpath("mean_relief.txt").read_text().splitlines())
@@ -32,6 +33,14 @@ _MEAN = np.hstack([_HALF[:, :0:-1], _HALF])[_OVAL]
 _PAD_MM = _SLACK * _STEP_MM
 _WIDE_ROWS, _WIDE_COLUMNS = np.mgrid[-36 - _PAD_MM : 97 + _PAD_MM : _STEP_MM, -56 - _PAD_MM : 57 + _PAD_MM : _STEP_MM]
 _BESIDE_JAW = np.array([(side * x, y) for side in (-1, 1) for x, y in [(92, 50), (88, 70), (82, 90), (72, 110)]])
+_EYE_RINGS_MM = np.array(
+    [
+        (radius * math.cos(turn), radius * math.sin(turn))
+        for radius in (6, 17)
+        for turn in np.arange(11) * math.tau / 11
+    ],
+    np.float32,
+)
 
 
 class Relief(NamedTuple):
@@ -43,6 +52,10 @@ class Relief(NamedTuple):
     """The amplitude of what no set of straight folds explains, leaving out the eyes, where a print may have holes."""
     surround: float
     """The amplitude of the brow, eye sockets, cheeks and mouth, without the nose, which may be glued on."""
+    cheeks: float
+    """The same without the eyes too, since holes in a worn print pass for sockets."""
+    eyes: float
+    """Falls when both eyes lie deep behind their surroundings, as they do behind such holes."""
     likeness: float
     """The cosine to the average relief. Crumpled paper has amplitude, but in the wrong places."""
     smoothness: float
@@ -66,17 +79,27 @@ def measure(depth_mm: NDArray[np.uint16], marks: Marks, distance_mm: float, foca
     fit = np.linalg.solve(basis.T @ basis, surface[seen] @ basis)
     misfit = np.where(seen, surface - _QUADRIC_AND_MEAN @ fit, 0)
     relief = misfit + fit[-1] * _RELIEF * seen
-    middle, nose, surround = (_FILTERS @ relief).tolist()
+    middle, nose, surround, cheeks = (_FILTERS @ relief).tolist()
     smooth = _smoothed(relief)
     beside_jaw = _sample(depth_mm, to_pixels, _JAW_POINTS, distance_mm)[0] - _JAW_PLANE @ fit[:3]
     return Relief(
         middle=middle,
         nose=1.5 * nose,
         surround=1.75 * surround,
+        cheeks=2.6 * cheeks,
+        eyes=1.2 - _sunken_mm(depth_mm, marks, distance_mm, focal) / 20,
         likeness=float(smooth @ _SMOOTH_RELIEF / (np.linalg.norm(smooth) + 1e-9)),
         smoothness=1.5 - float(_smoothed(misfit).std()) / 5,
         outline=float(np.sort(beside_jaw)[len(beside_jaw) // 2]) / 80,
     )
+
+
+def _sunken_mm(depth_mm: NDArray[np.uint16], marks: Marks, distance_mm: float, focal: float) -> float:
+    """How far the shallower eye lies behind a ring round it. Glasses can hide an eye, and then it does not count."""
+    points = marks[:2, None] + _EYE_RINGS_MM * np.float32(focal / distance_mm)
+    rings = np.sort(_sample(depth_mm, np.eye(2, 3), points, distance_mm).reshape(2, 2, -1))
+    inner, outer = rings[..., rings.shape[-1] // 2].T
+    return float(np.where(inner < _NO_READING_MM, inner - outer, 0).min())
 
 
 def _placement(marks: Marks, life_size: float) -> Floats:
@@ -93,17 +116,16 @@ def _sample(
     depth_mm: NDArray[np.uint16], to_pixels: Floats, points: NDArray[np.float32], distance_mm: float
 ) -> NDArray[np.float32]:
     """Millimetres behind the face. No reading counts as far behind."""
-    sampled = cv2.remap(depth_mm, cv2.transform(points, to_pixels), None, cv2.INTER_NEAREST)  # type: ignore[call-overload]
-    return np.where(sampled == 0, np.float32(1000), sampled - np.float32(distance_mm))
+    sampled = cv2.remap(depth_mm, cv2.transform(points, to_pixels), None, cv2.INTER_NEAREST)
+    return np.where(sampled == 0, np.float32(_NO_READING_MM), sampled - np.float32(distance_mm))
 
 
 def _centred(wide: NDArray[np.float32]) -> Floats:
     """The oval, moved to where the depth has its nose: landmarks and registration are each a few millimetres out."""
     filled = np.where(np.abs(wide) < _REACH_MM, wide, cv2.medianBlur(wide, 5)).clip(-50, 35)
-    windows = np.lib.stride_tricks.sliding_window_view(filled, _OVAL.shape)
-    response = np.tensordot(windows, _LOCATOR)
+    response = np.einsum("ijkl,kl", np.lib.stride_tricks.sliding_window_view(filled, _OVAL.shape), _LOCATOR)
     top, left = divmod(int(response.argmax()), response.shape[1])
-    return wide[top : top + _OVAL.shape[0], left : left + _OVAL.shape[1]][_OVAL].astype(float)
+    return np.asarray(wide[top : top + _OVAL.shape[0], left : left + _OVAL.shape[1]][_OVAL], float)
 
 
 def _on_grid(values: Floats) -> NDArray[np.float32]:
@@ -147,11 +169,14 @@ _QUADRIC = _quadric(_X, _Y)
 _RELIEF = _unexplained(np.full(len(_MEAN), True))
 _QUADRIC_AND_MEAN = np.column_stack([_QUADRIC, _RELIEF])
 _SMOOTH_RELIEF = _smoothed(_RELIEF) / np.linalg.norm(_smoothed(_RELIEF))
+_OFF_EYES = np.hypot(np.abs(_X) - 32, _Y) > 18
+_OFF_NOSE = np.hypot(_X / 32, (_Y - 30) / np.where(_Y < 30, 48, 22)) > 1
 _PARTS = np.array(
     [
         _unexplained(np.hypot(_X / 40, (_Y - 22) / 44) < 1),
-        _unexplained(np.hypot(np.abs(_X) - 32, _Y) > 18, with_folds=True),
-        _unexplained(np.hypot(_X / 32, (_Y - 30) / np.where(_Y < 30, 48, 22)) > 1),
+        _unexplained(_OFF_EYES, with_folds=True),
+        _unexplained(_OFF_NOSE),
+        _unexplained(_OFF_NOSE & _OFF_EYES),
     ]
 )
 _FILTERS = _PARTS / (_PARTS @ _RELIEF)[:, None]

@@ -1,6 +1,7 @@
 """The features of the spoof check: block-LBP histograms of a face's grey and depth images."""
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -30,33 +31,39 @@ class Patch(NamedTuple):
 
     @property
     def eye_distance(self) -> float:
-        return float(np.linalg.norm(self.eyes[1] - self.eyes[0]))
+        return math.dist(*self.eyes.tolist())
 
 
 def patch(grey: NDArray[np.uint8], depth_mm: NDArray[np.uint16], marks: Marks) -> Patch:
     """A copy, which does not keep the whole images alive."""
-    across = marks[1] - marks[0]
-    middle = marks[:2].mean(axis=0) + np.array([-across[1], across[0]]) / 2
-    reach = _REACH * np.linalg.norm(across)
-    corner = np.maximum(middle - reach, 0).astype(int)
-    right, bottom = (middle + reach + 1).astype(int)
-    region = np.s_[corner[1] : bottom, corner[0] : right]
-    return Patch(grey[region].copy(), depth_mm[region].copy(), (marks[:2] - corner).astype(np.float32))
+    first, second = (complex(x, y) for x, y in marks[:2].tolist())
+    middle = (first + second) / 2 + 0.5j * (second - first)
+    reach = _REACH * abs(second - first)
+    left, top = max(int(middle.real - reach), 0), max(int(middle.imag - reach), 0)
+    region = np.s_[top : int(middle.imag + reach) + 1, left : int(middle.real + reach) + 1]
+    return Patch(grey[region].copy(), depth_mm[region].copy(), marks[:2] - np.array([left, top], np.float32))
 
 
 def histograms(face: Patch) -> NDArray[np.float64]:
     """(3, 531): of the paper's grey crop, of its detail, and of depth in raw millimetres, which beat smoothed depth."""
-    grey = eyenorm.crop(face.grey, face.eyes)
-    return lbp.histogram(np.array([grey, _detail(face), eyenorm.crop(face.depth_mm, face.eyes)], np.uint16))
+    place = similarity(face.eyes, _CROP_EYES)
+    crops = _crop(face.grey, place), _detail(face, place), _crop(face.depth_mm, place)
+    return lbp.histogram(np.array(crops, np.uint16))
 
 
-def _detail(face: Patch) -> NDArray[np.uint16]:
+def _crop(image: NDArray[Any], place: NDArray[np.float64]) -> NDArray[Any]:
+    """`eyenorm.crop` but for the last bit, which only the lab needs, and which costs ten times the time."""
+    return cv2.warpAffine(image, place, (eyenorm.SIZE, eyenorm.SIZE), borderMode=cv2.BORDER_REPLICATE)
+
+
+def _detail(face: Patch, place: NDArray[np.float64]) -> NDArray[np.uint16]:
     """The crop's contrast at the scale of a few millimetres, in coarse steps. This is not in the paper.
 
     LBP is blind to contrast, so on smooth skin it codes the sensor's noise, which changes with light and distance.
     Here skin falls within one step and paint does not.
     """
-    logarithm = cv2.GaussianBlur(_LOGARITHM[face.grey], (0, 0), _FINE * face.eye_distance / eyenorm.EYE_DISTANCE)
-    place = similarity(face.eyes, _CROP_EYES)
-    crop = cv2.warpAffine(logarithm, place, (eyenorm.SIZE, eyenorm.SIZE), borderMode=cv2.BORDER_REPLICATE)
-    return np.rint((crop - cv2.GaussianBlur(crop, (0, 0), _COARSE)) / _STEP + 1000).astype(np.uint16)
+    logarithm = cv2.GaussianBlur(
+        cv2.LUT(face.grey, _LOGARITHM), (0, 0), _FINE * face.eye_distance / eyenorm.EYE_DISTANCE
+    )
+    crop = _crop(logarithm, place)
+    return np.asarray(np.rint((crop - cv2.GaussianBlur(crop, (0, 0), _COARSE)) / _STEP + 1000), np.uint16)

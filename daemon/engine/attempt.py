@@ -1,6 +1,7 @@
 """One attempt: up to three tries, each on three frames of one tracked face, and one verdict."""
 
 import math
+import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -83,11 +84,10 @@ class Attempt:
 
     def _liveness(self, policy: Policy, thresholds: Thresholds) -> Scores:
         with self._stopwatch("relief"):
-            reliefs = [seen.relief for seen in self._frames]
-            sizes = [seen.size for seen in self._frames]
-        if None in reliefs:
+            reliefs = [math.nan if seen.relief is None else seen.relief for seen in self._frames]
+        if not all(map(math.isfinite, reliefs)):
             return Scores()
-        scores = Scores(size=float(np.mean(np.array(sizes))), relief=float(np.min(np.array(reliefs))))
+        scores = Scores(size=statistics.fmean(seen.size or 0 for seen in self._frames), relief=min(reliefs))
         if not_solid(scores, thresholds):
             return scores
         with self._stopwatch("spoof"):

@@ -73,7 +73,7 @@ ATTACKS: dict[str, Change] = {"mask": masked, "sheet": flattened}
 
 
 def _zoomed(patch: Patch, zoom: float, rng: Rng) -> tuple[Image, Image, Image]:
-    grey = patch.grey.astype(np.float32)
+    grey: Image = patch.grey.astype(np.float32)
     if zoom == 1:
         return grey, patch.depth_mm, patch.eyes
     grey = cv2.resize(grey, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)

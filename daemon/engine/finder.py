@@ -1,14 +1,13 @@
 """Finding faces in a frame, and finding one again in the next. Nothing here keeps state."""
 
 import math
-from dataclasses import replace
 from typing import cast
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from doorward.daemon.engine.observation import FAR_MM, MIN_BRIGHTNESS, Observation, clipped, cut
+from doorward.daemon.engine.observation import FAR_MM, MIN_BRIGHTNESS, Observation, clipped, cut, middle
 from doorward.policy.reasons import Skip
 from doorward.sensor.frame import COARSE, Box, Camera, Frame
 from doorward.vision.models import Face, Models
@@ -35,7 +34,7 @@ def search(models: Models, frame: Frame, region: Box | None = None) -> tuple[lis
     for face in sorted(faces, key=lambda face: -face.box[2])[:MAX_FACES]:
         x, y, width, height = face.box
         box = _surroundings(camera, x + region.left, y + region.top, width, height)
-        found.append(Observation(cut(frame, box), box, _moved(face, 1, region.left - box.left, region.top - box.top)))
+        found.append(Observation(cut(frame, box), box, face.moved(1, region.left - box.left, region.top - box.top)))
     dark = bgr[::COARSE, ::COARSE].mean() < MIN_BRIGHTNESS
     return sorted(found, key=lambda seen: seen.position_mm[2]), Skip.TOO_DARK if dark else Skip.NO_FACE
 
@@ -45,10 +44,10 @@ def follow(models: Models, frame: Frame, last: Observation) -> Observation | Non
     box = _surroundings(frame.camera, *last.face_box)
     view = cut(frame, box)
     side = max(view.camera.width, view.camera.height)
-    expected = last.marks.mean(axis=0) + np.subtract(last.box[:2], box[:2])
+    expected = middle(last.face.moved(1, last.box.left - box.left, last.box.top - box.top))
 
     def step(face: Face) -> float:
-        return math.dist(face.marks.mean(axis=0), expected)
+        return math.dist(middle(face), expected)
 
     face = min(_detect(models, view.bgr, _FOLLOW_SIDE / side), key=step, default=None)
     return Observation(view, box, face) if face and step(face) <= _MAX_STEP * side else None
@@ -93,10 +92,4 @@ def _detect(models: Models, bgr: NDArray[np.uint8], scale: float) -> list[Face]:
     if 0 < (brightest := int(small.max())) < _DIM:
         small = cv2.convertScaleAbs(small, alpha=2 * _DIM / brightest)
     centring = (1 / scale - 1) / 2
-    return [_moved(face, 1 / scale, centring, centring) for face in models.detect(np.asarray(small, np.uint8))]
-
-
-def _moved(face: Face, scale: float, right: float, down: float) -> Face:
-    x, y, width, height = (scale * value for value in face.box)
-    marks = (scale * face.marks + (right, down)).astype(np.float32)
-    return replace(face, box=(x + right, y + down, width, height), marks=marks)
+    return [face.moved(1 / scale, centring, centring) for face in models.detect(np.asarray(small, np.uint8))]

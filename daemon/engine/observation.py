@@ -25,6 +25,7 @@ MIN_BRIGHTNESS = 18
 MAX_BURNT_SHARE = 0.4
 MIN_SHARPNESS = 0.14
 MIN_DEPTH_SHARE = 0.6
+_EDGE_MM = 20  # of face that must show beyond the landmarks
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,11 +80,11 @@ class Observation:
         return float(readings[len(readings) // 2]) if len(readings) > MIN_DEPTH_SHARE * depths.size else None
 
     @cached_property
-    def position_mm(self) -> NDArray[np.float64]:
+    def position_mm(self) -> tuple[float, float, float]:
         """Right of, below and ahead of the camera. Without depth, the face is taken to be of average size."""
-        camera, (x, y) = self.view.camera, self.marks.mean(axis=0).tolist()
-        ray = np.array([(x - camera.cx) / camera.fx, (y - camera.cy) / camera.fy, 1])
-        return ray * (self.distance_mm or self._apparent_mm)
+        camera, (x, y) = self.view.camera, middle(self.face)
+        ahead = self.distance_mm or self._apparent_mm
+        return ahead * (x - camera.cx) / camera.fx, ahead * (y - camera.cy) / camera.fy, ahead
 
     @property
     def size(self) -> float | None:
@@ -147,13 +148,22 @@ class Observation:
     @cached_property
     def _inner_depths(self) -> NDArray[np.uint16]:
         """Between the eyes and the mouth."""
-        inner = clipped(self.view.camera, *self.marks.min(axis=0).tolist(), *(self.marks.max(axis=0) + 1).tolist())
-        return self.view.depth(inner)
+        return self.view.depth(clipped(self.view.camera, *self._extent))
+
+    @cached_property
+    def _extent(self) -> tuple[float, float, float, float]:
+        """Of the landmarks: left, top, right and bottom."""
+        x, y = self.marks.T.tolist()
+        return min(x), min(y), max(x), max(y)
 
     def _cut_off(self) -> bool:
-        margin = 20 * self.pose.pixels_per_mm
-        limits = np.array([self.view.camera.width, self.view.camera.height]) - margin
-        return bool((self.marks < margin).any() or (self.marks > limits).any())
+        camera, (left, top, right, bottom) = self.view.camera, self._extent
+        return min(left, top, camera.width - right, camera.height - bottom) < _EDGE_MM * self.pose.pixels_per_mm
+
+
+def middle(face: Face) -> tuple[float, float]:
+    x, y = face.marks.T.tolist()
+    return sum(x) / len(x), sum(y) / len(y)
 
 
 def clipped(camera: Camera, left: float, top: float, right: float, bottom: float) -> Box:

@@ -74,10 +74,8 @@ class Visit:
         if end_s == start_s:
             return 0, 0
         length = math.hypot(*start)
-        if self.last.distance_mm is None:
-            end = end * length / math.hypot(*end)  # distance by apparent size is too noisy to give a speed
-        moved = end - start
-        nearing = -float(moved @ start) / length
-        crossing = abs(float(moved[0] + nearing * start[0] / length))
+        # Distance by apparent size is too noisy to give a speed.
+        nearing = 0.0 if self.last.distance_mm is None else length - math.hypot(*end)
+        crossing = length * abs(math.atan2(end[0], end[2]) - math.atan2(start[0], start[2]))
         steady = math.copysign(max(abs(nearing) - _JITTER_MM, 0), nearing)
         return steady / (end_s - start_s), (crossing - _JITTER_MM) / (end_s - start_s)
