@@ -24,7 +24,7 @@ class Linear(NamedTuple):
 
     def score(self, features: ArrayLike) -> Floats:
         """(..., features) to (...)."""
-        return np.asarray(features, float) @ self.weights + self.bias
+        return np.asarray(np.asarray(features, float) @ self.weights + self.bias)
 
 
 def train(real: ArrayLike, attack: ArrayLike, energy: float = ENERGY, shrinkage: float = 0.0) -> Linear:
@@ -54,7 +54,7 @@ def leading(values: Floats, vectors: Floats, energy: float = ENERGY) -> tuple[Fl
     """Of rising eigenvalues and their columns, the fewest of the largest that reach `energy` of the total."""
     falling = values[::-1]
     totals = falling.cumsum()
-    rank = np.count_nonzero(falling > falling[0] * 1e-12)
+    rank = int(np.count_nonzero(falling > falling[0] * 1e-12))
     first = len(values) - min(rank, int(totals.searchsorted(energy * totals[-1])) + 1)
     return values[first:], vectors[:, first:]
 

@@ -1,6 +1,7 @@
 """The videos of a study: 3DMAD's, or the takes of a development set."""
 
 from collections import Counter
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -42,6 +43,11 @@ def load(folder: Path) -> Database:
     return database
 
 
+def listed(names: Sequence[object]) -> str:
+    """For a message: the first few, and how many more."""
+    return ", ".join(map(str, names[:5])) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+
+
 def _videos(folder: Path) -> Database:
     found = threedmad.videos(folder)
     if not found:
@@ -49,8 +55,7 @@ def _videos(folder: Path) -> Database:
     subjects, videos = max(name.subject for name in found), max(name.video for name in found)
     expected = product(range(1, subjects + 1), range(1, SESSIONS + 1), range(1, videos + 1))
     if missing := [f"{name}.hdf5" for name in map(threedmad.Name._make, expected) if name not in found]:
-        more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
-        raise DoorwardError(f"{folder} lacks {', '.join(missing[:5])}{more}")
+        raise DoorwardError(f"{folder} lacks {listed(missing)}")
     clips = [
         Clip(str(name), path, f"{name.subject:02}", "mask" if name.is_mask else None, name.session == 1)
         for name, path in found.items()

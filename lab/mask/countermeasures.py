@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from doorward.daemon.engine import spoof
+from doorward.errors import DoorwardError
 from doorward.lab.mask import splits
 from doorward.lab.mask.classifiers import CLASSIFIERS
 from doorward.lab.mask.features import Features
@@ -26,6 +27,9 @@ class Configuration(NamedTuple):
     variant: str = "lbp"
     layout: str = "blocks"
     classifier: str = "lda"
+
+    def __str__(self) -> str:
+        return " ".join(self)
 
     def vectors(self, features: Sequence[Features]) -> Floats:
         """A row for each video."""
@@ -52,8 +56,10 @@ class Job(NamedTuple):
 
     def hters(self, drawn: Sequence[Split]) -> Floats:
         """Development and test HTER for each split that still has both classes in every part."""
-        scorer = self._scorer()
-        return np.array([splits.outcome(scorer(split), split, self.rule).hters for split in self._usable(drawn)])
+        scorer, usable = self._scorer(), self._usable(drawn)
+        if not usable:
+            raise DoorwardError("a face was found in too few videos")
+        return np.array([splits.outcome(scorer(split), split, self.rule).hters for split in usable])
 
     def passes(self, split: Split) -> NDArray[np.bool_] | None:
         """Which videos pass at the development set's EER threshold. One without a face does not."""

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from doorward.daemon.engine.sampling import spread
 from doorward.errors import DoorwardError
 from doorward.lab.mask.clips import Clip
-from doorward.lab.mask.features import Features
 from doorward.lab.mask.splits import Part, Split
 from doorward.lab.scores.report import Count, accepted, rejected
 from doorward.policy import rates
@@ -24,10 +23,6 @@ from doorward.vision.isv import verifier
 from doorward.vision.isv.gmm import Floats
 
 _TRAINING_VIDEOS = 70  # 3DMAD's number. More are thinned, which bounds the memory that ISV needs
-
-
-class TooFewTakes(DoorwardError):
-    """The spoof checks can be compared on this set, but recognition cannot be measured."""
 
 
 class Matcher(NamedTuple):
@@ -70,11 +65,10 @@ class Vulnerability:
         return counts
 
 
-def sface(clips: Sequence[Clip], features: Sequence[Features], split: Split) -> Vulnerability:
+def sface(clips: Sequence[Clip], embeddings: Sequence[Floats], split: Split) -> Vulnerability:
     """With the door's landmarks and the door's threshold rule."""
-    embeddings = [each.embeddings for each in features]
     videos = [video for video, found in enumerate(embeddings) if len(found)]
-    matcher = Matcher(videos, embeddings.__getitem__, lambda models, video: models @ embeddings[video].T)
+    matcher = Matcher(videos, lambda video: embeddings[video], lambda models, video: models @ embeddings[video].T)
     return _attack(matcher, clips, split, "exact")
 
 
@@ -92,7 +86,7 @@ def isv(
     for video in spread(np.intersect1d(split.train.real, videos).tolist(), _TRAINING_VIDEOS):
         people.setdefault(clips[video].person, []).extend(crops(video))
     if not people:
-        raise TooFewTakes("there is no bona fide video to train on")
+        raise DoorwardError("there is no bona fide video to train on")
     trained = verifier.train(list(people.values()), gaussians, rank)
     matcher = Matcher(
         videos,
@@ -106,7 +100,7 @@ def _attack(matcher: Matcher, clips: Sequence[Clip], split: Split, rule: rates.R
     dev = _trials(matcher, clips, split.dev._replace(attack=split.dev.attack[:0]))
     test = _trials(matcher, clips, split.test)
     if len(dev) < 2 or len(test) < 3:
-        raise TooFewTakes(
+        raise DoorwardError(
             "the development and test parts each need 2 people with 2 bona fide takes in which a face is found, "
             "and the test part an attack on one of them"
         )

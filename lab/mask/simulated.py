@@ -29,8 +29,8 @@ def write(folder: Path, subjects: int, videos: int, frames: int) -> int:
     """Returns the number of videos. Each is marked as simulated inside, so that a copy is too."""
     if folder.exists() and any(folder.iterdir()):
         raise DoorwardError(f"{folder} is not empty; name a new folder")
-    for name in "Data", "documentation":
-        (folder / name).mkdir(parents=True)
+    for part in "Data", "documentation":
+        (folder / part).mkdir(parents=True)
     (folder / "documentation/registration.dat").write_bytes(pickle.dumps(_tables()))
     for numbers in product(range(1, subjects + 1), range(1, SESSIONS + 1), range(1, videos + 1)):
         name = threedmad.Name(*numbers)

@@ -3,8 +3,9 @@
 import multiprocessing
 import os
 import signal
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -18,14 +19,15 @@ from threadpoolctl import threadpool_limits
 
 from doorward.errors import DoorwardError
 from doorward.lab.mask import cache, countermeasures, recognition, splits
-from doorward.lab.mask.clips import Clip, Database
-from doorward.lab.mask.countermeasures import Configuration, Job
+from doorward.lab.mask.clips import Clip, Database, listed
+from doorward.lab.mask.countermeasures import Configuration
 from doorward.lab.mask.features import Features
-from doorward.lab.mask.recognition import TooFewTakes, Vulnerability
+from doorward.lab.mask.recognition import Vulnerability
 from doorward.policy import rates
 from doorward.vision.isv import verifier
 from doorward.vision.lda import Floats
 
+Key = TypeVar("Key")
 Item = TypeVar("Item")
 Progress = Callable[[str, int, int], None]
 
@@ -68,48 +70,57 @@ def run(database: Database, cache_folder: Path, settings: Settings, progress: Pr
     with _pool(settings.processes) as pool:
         extracted = pool.map(partial(cache.features, folder=cache_folder, models_folder=settings.models), clips)
         features = list(_counted(extracted, "Features", len(clips), progress))
-        sampled = [each.sampled for each in features]
-        # The longest job goes first, and the others fill the remaining cores.
-        isv = pool.submit(recognition.isv, clips, sampled, fixed, settings.rule, settings.gaussians, settings.rank)
-        jobs = countermeasures.jobs(features, attacks, settings.rule, settings.dlbp11)
-        hters = list(_counted(pool.map(partial(Job.hters, drawn=drawn), jobs), "Spoof checks", len(jobs), progress))
         notes = [*database.notes, *_notes(clips, features)]
-        verifiers = {}
-        experiments = {"ISV": isv.result, "SFace": partial(recognition.sface, clips, features, fixed)}
-        for name, experiment in _counted(iter(experiments.items()), "Recognition", len(experiments), progress):
-            try:
-                verifiers[name] = experiment()
-            except TooFewTakes as error:
-                notes.append(f"{name} was not measured: {error}.")
-    measured = {job.configuration: found for job, found in zip(jobs, hters, strict=True) if len(found)}
-    if not measured:
-        raise DoorwardError(" ".join(["Too few videos show a face to make a split.", *notes]))
-    if len(measured) < len(jobs):
-        notes.append("The door's rows are left out, because it found a face in too few videos.")
-    passes = {SPOOF_CHECKS[job.configuration]: job.passes(fixed) for job in jobs if job.configuration in SPOOF_CHECKS}
-    checks = {name: live for name, live in passes.items() if live is not None}
-    return Results(database.source, clips, settings, measured, verifiers, checks, notes)
+        sampled = [each.sampled for each in features]
+        jobs = countermeasures.jobs(features, attacks, settings.rule, settings.dlbp11)
+        # The longest job goes first, and the others fill the remaining cores.
+        recognisers = {
+            "ISV": pool.submit(
+                recognition.isv, clips, sampled, fixed, settings.rule, settings.gaussians, settings.rank
+            ),
+            "SFace": pool.submit(recognition.sface, clips, [each.embeddings for each in features], fixed),
+        }
+        checks = {job.configuration: pool.submit(job.hters, drawn) for job in jobs}
+        hters = _gathered(checks, "Spoof checks", progress, notes)
+        verifiers = _gathered(recognisers, "Recognition", progress, notes)
+    if not hters:
+        raise DoorwardError(" ".join(notes))
+    passes = {
+        SPOOF_CHECKS[job.configuration]: live
+        for job in jobs
+        if job.configuration in SPOOF_CHECKS.keys() & hters and (live := job.passes(fixed)) is not None
+    }
+    return Results(database.source, clips, settings, hters, verifiers, passes, notes)
+
+
+def _gathered(futures: dict[Key, Future[Item]], stage: str, progress: Progress, notes: list[str]) -> dict[Key, Item]:
+    """What these data cannot give is left out and noted, so that it does not cost the other results."""
+    results, failures = {}, defaultdict(list)
+    for key, future in _counted(futures.items(), stage, len(futures), progress):
+        try:
+            results[key] = future.result()
+        except DoorwardError as error:
+            failures[str(error)].append(key)
+    notes += [f"Not measured: {listed(keys)}. The cause: {cause}." for cause, keys in failures.items()]
+    return results
 
 
 def _notes(clips: Sequence[Clip], features: Sequence[Features]) -> Iterator[str]:
-    def names(affected: list[bool]) -> str:
-        found = [clip.name for clip, is_affected in zip(clips, affected, strict=True) if is_affected]
-        return ", ".join(found[:5]) + (f" and {len(found) - 5} more" if len(found) > 5 else "")
+    def names(affected: Callable[[Features], object]) -> str:
+        return listed([clip.name for clip, each in zip(clips, features, strict=True) if affected(each)])
 
-    if videos := names([not each.missed_eyes.any() for each in features]):
+    if videos := names(lambda each: not each.missed_eyes.any()):
         yield f"Left out, because no frame shows a face: {videos}."
-    if videos := names([each.missed_eyes.any() and not len(each.embeddings) for each in features]):
+    if videos := names(lambda each: each.missed_eyes.any() and not len(each.embeddings)):
         yield f"Left out of the door's rows and of SFace's, because the door found no face: {videos}."
-    for eyes, what in (
-        (1, "one eye, which stays at (0, 0) as in their software"),
-        (2, "both eyes, so the nearest stood in"),
-    ):
-        if frames := sum(int(each.missed_eyes[eyes]) for each in features):
-            videos = names([each.missed_eyes[eyes] > 0 for each in features])
-            yield f"In {frames:,} depth frames the authors' search missed {what}: {videos}."
+    _, one, both = np.sum([each.missed_eyes for each in features], axis=0)
+    if videos := names(lambda each: each.missed_eyes[1]):
+        yield f"Depth frames with one eye missed, and left at (0, 0) as the authors do: {one:,}, in {videos}."
+    if videos := names(lambda each: each.missed_eyes[2]):
+        yield f"Depth frames with both eyes missed, where the nearest pixels stood in: {both:,}, in {videos}."
 
 
-def _counted(items: Iterator[Item], stage: str, total: int, progress: Progress) -> Iterator[Item]:
+def _counted(items: Iterable[Item], stage: str, total: int, progress: Progress) -> Iterator[Item]:
     progress(stage, 0, total)
     for done, item in enumerate(items, 1):
         yield item
@@ -123,6 +134,8 @@ def _pool(processes: int | None) -> Iterator[Executor]:
     pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start_worker)
     try:
         yield pool
+    except BrokenExecutor:
+        raise DoorwardError("a worker process was ended, perhaps for lack of memory. Try fewer with --jobs") from None
     finally:
         pool.shutdown(cancel_futures=True)
 

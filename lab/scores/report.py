@@ -134,9 +134,8 @@ def evaluate(
     if rates.eer(development.negatives, development.genuine) > 0.5:
         notes.append(f"{dev.path}: negatives score higher than genuine trials. If these are distances, negate them")
     threshold = _threshold(development, criterion, rule, target_far)
-    return Report(
-        development, _scores(test, groups), attacks and _scores(attacks, groups), criterion, rule, threshold, notes
-    )
+    attacked = _scores(attacks, groups) if attacks else None
+    return Report(development, _scores(test, groups), attacked, criterion, rule, threshold, notes)
 
 
 def _threshold(dev: Scores, criterion: Criterion, rule: rates.Rule, target_far: float) -> float:

@@ -76,7 +76,7 @@ def test_a_development_set_is_studied_and_what_is_left_out_is_named(tmp_path):
 
     text = study(tmp_path / "set", tmp_path / "out", "--dlbp11", "--jobs=1").stdout
     assert "Left out, because no frame shows a face: bona-fide/p0/2." in text
-    assert "ISV was not measured" in text and "SFace was not measured" in text
+    assert "Not measured: ISV, SFace. The cause: the development and test parts each need 2 people" in text
     table = rows(tmp_path / "out/results.csv")
     assert (len(table), table[-1]["channel"], table[-1]["test_hter"]) == (63, "fused", "0.0")
 
@@ -126,8 +126,7 @@ def test_masks_count_only_against_their_own_person_and_only_if_they_look_live():
     people = np.repeat(list("abcdefg"), 3)
     listed = [Clip("", None, name, "mask" if n % 3 == 2 else None, n % 3 == 0) for n, name in enumerate(people)]
     faces = np.eye(7)[np.arange(21) // 3, None]
-    found = [features.Features(*[None] * 3, face, None, None) for face in faces]
-    attacked = recognition.sface(listed, found, splits.fixed(people, np.arange(21) % 3 < 2))
+    attacked = recognition.sface(listed, faces, splits.fixed(people, np.arange(21) % 3 < 2))
     counts = attacked.counts({"check": np.isin(np.arange(21), [16, 17, 19])})
     assert {name: count.rate for name, count in counts.items()} == {
         "far": 0,

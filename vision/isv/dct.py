@@ -30,15 +30,15 @@ def blocks(image: ArrayLike, dtype: DTypeLike = float) -> Floats:
 
 def tan_triggs(image: ArrayLike, radius: int = 5) -> Floats:
     """Gamma, a difference of Gaussians and contrast equalisation (Tan and Triggs, 2010). A flat image gives zeros."""
-    gamma = np.asarray(image, float) ** 0.2
+    gamma: Floats = np.asarray(image, float) ** 0.2
     if not np.ptp(gamma):
         return np.zeros_like(gamma)
     size = 2 * radius + 1
     fine, coarse = (cv2.GaussianBlur(gamma, (size, size), sigma, borderType=cv2.BORDER_REFLECT) for sigma in (1, 2))
-    edges = np.asarray(fine, float) - coarse
+    edges = np.asarray(fine - coarse)
     edges /= np.mean(abs(edges) ** 0.1) ** 10
     edges /= np.mean(np.minimum(10, abs(edges)) ** 0.1) ** 10
-    return 10 * np.tanh(edges / 10)
+    return np.asarray(10 * np.tanh(edges / 10))
 
 
 def _deviations(centred_rows: Floats) -> Floats:

@@ -52,15 +52,18 @@ class Isv:
 
     def factors(self, images: Sessions) -> Floats:
         """Each image's x: (images, rank)."""
-        return np.linalg.solve(self._precisions(images), self._projected(images))[..., 0]
+        return np.linalg.solve(self._precisions(images), self._projected(images)[..., None])[..., 0]
 
     def improved(self, people: Sequence[Sessions]) -> "Isv":
         """One step of EM on the subspace."""
         components, dimensions, rank = self.subspace.shape
         everyone = Sessions(*map(np.concatenate, zip(*people, strict=True)))
-        covariances = np.linalg.inv(self._precisions(everyone))
-        factors = (covariances @ self._projected(everyone))[..., 0]
-        covariances += factors[:, :, None] * factors[:, None, :]
+        # One matrix at a time and in place, since NumPy would copy a whole stack to float64.
+        covariances, factors = self._precisions(everyone), self._projected(everyone)
+        for covariance, factor in zip(covariances, factors, strict=True):
+            covariance[:] = np.linalg.inv(covariance)
+            factor[:] = covariance @ factor
+            covariance += np.outer(factor, factor)
         moments = (everyone.counts.T @ _flat(covariances)).reshape(components, rank, rank)
         # A component that no image uses keeps an empty subspace, and not a singular system.
         moments[everyone.counts.sum(axis=0) < FLOOR] += np.eye(rank, dtype=moments.dtype)
@@ -70,7 +73,7 @@ class Isv:
         for person, own, residual in zip(people, np.split(factors, starts), residuals, strict=True):
             residual -= person.counts[..., None] * _person_offset(person.counts, self._compensated(person, own))
         targets = (_flat(everyone.offsets).T @ factors).reshape(components, dimensions, rank)
-        return Isv(np.ascontiguousarray(np.linalg.solve(moments, targets.mT).mT))
+        return Isv(np.array([np.linalg.solve(moment, rows.T).T for moment, rows in zip(moments, targets, strict=True)]))
 
     @cached_property
     def _products(self) -> Floats:
@@ -83,10 +86,12 @@ class Isv:
 
     def _precisions(self, images: Sessions) -> Floats:
         rank = self.subspace.shape[2]
-        return (images.counts @ self._products).reshape(-1, rank, rank) + np.eye(rank, dtype=self.subspace.dtype)
+        precisions = images.counts @ self._products
+        precisions[:, :: rank + 1] += 1  # the diagonal
+        return precisions.reshape(-1, rank, rank)
 
     def _projected(self, images: Sessions) -> Floats:
-        return (_flat(images.offsets) @ self._matrix)[..., None]
+        return _flat(images.offsets) @ self._matrix
 
     def _compensated(self, images: Sessions, factors: Floats) -> Floats:
         return images.offsets - images.counts[..., None] * (factors @ self._matrix.T).reshape(images.offsets.shape)
