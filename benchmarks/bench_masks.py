@@ -9,8 +9,8 @@ takes the threshold from `roc_curve`. Every split's test HTER must be equal, or 
 ISV: with 512 Gaussians, one crop's DCT features and statistics, and a step of EM on 7 crops' vectors. The peers are
 SciPy's `dctn` and scikit-learn's `GaussianMixture`, in float32 as ours is, and their results must agree with ours.
 
-Memory: the peak of `doorward lab 3dmad` over its processes, on 18 and on 180 simulated videos. Its budget is a
-quarter more for ten times the videos.
+Memory: the peak of `doorward lab 3dmad` over its processes, on 18 and on 180 simulated videos, with a small ISV
+(64 Gaussians, rank 20). Its budget is a quarter more for ten times the videos.
 """
 
 import subprocess
