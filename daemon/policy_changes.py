@@ -1,23 +1,20 @@
 """The one way that a policy comes into force, and the account that is given of it."""
 
-from collections import Counter
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from typing import Literal, get_args
 
 import numpy as np
 
 from doorward.daemon.door import Door
 from doorward.daemon.engine import spoof
-from doorward.doors.events import Decision, PolicyChanged
-from doorward.doors.requests.audit import LogFilter
+from doorward.daemon.last_week import last_week
+from doorward.doors.events import PolicyChanged
 from doorward.doors.requests.base import Refused
-from doorward.doors.requests.policy import Check, LastWeek, Move, PolicyChange, PolicyState, Rates
+from doorward.doors.requests.policy import Check, Move, PolicyChange, PolicyState, Rates
 from doorward.policy import rates
 from doorward.policy.calibration import Calibration
 from doorward.policy.decision import Thresholds
 from doorward.policy.thresholds import Policy, floors
-from doorward.policy.tuning import second_thoughts
 from doorward.vision.models import SPACE
 from doorward.vision.texture import CHANNELS
 
@@ -74,7 +71,7 @@ def apply(door: Door, by: str, proposal: Proposal, expected: int | None, dry_run
         applied=not dry_run,
         moves=tuple(_move(old, before, new, after, check) for check in CHECKS),
         remarks=tuple(_remarks(old, new, after)),
-        last_week=_last_week(door, after) if dry_run and old and old.calibration == new.calibration else None,
+        last_week=last_week(door, after) if dry_run and old and old.calibration == new.calibration else None,
     )
 
 
@@ -143,18 +140,3 @@ def _remarks(old: Policy | None, new: Policy, in_force: Thresholds) -> list[str]
     if old and old.calibration.sensor != new.calibration.sensor:
         remarks.append(f"It is for a {new.calibration.sensor} camera, and denies everyone at any other kind.")
     return remarks
-
-
-def _last_week(door: Door, thresholds: Thresholds) -> LastWeek:
-    week = LogFilter(door=door.name, types=("decision",), since=datetime.now(UTC) - timedelta(days=7))
-    counts = Counter(
-        second_thoughts(event.reason, event.scores, event.shape_skipped, thresholds)
-        for event in door.store.log.events(week)
-        if isinstance(event, Decision)
-    )
-    return LastWeek(
-        attempts=counts.total(),
-        now_denied=counts["denied"],
-        now_granted=counts["granted"],
-        undecided=counts["undecided"],
-    )

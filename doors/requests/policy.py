@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AwareDatetime, Field, StrictFloat, model_validator
 
+from doorward.doors.events import Decision
 from doorward.doors.requests.base import Request
 from doorward.policy.calibration import Calibration, CheckScores
 from doorward.policy.decision import Thresholds
@@ -76,6 +77,8 @@ class LastWeek(Model):
     now_granted: int
     undecided: int
     """Denials that would now pass the check that stopped them, but whose later checks were never run."""
+    changed: tuple[Decision, ...]
+    """The newest few of those that would have gone the other way, newest first."""
 
 
 class PolicyChange(Model):

@@ -126,7 +126,9 @@ def test_a_dry_run_counts_the_weeks_attempts_and_changes_nothing(stopped):
     log(Reason.SUSPENDED, spoof=0.9, match=0.9)
     seq = door.seq
     change = set_to(stopped, "match_threshold=0.6", "spoof_threshold=0.4", dry_run=True)
-    assert dict(change.last_week) == {"attempts": 6, "now_denied": 1, "now_granted": 1, "undecided": 1}
+    counts = change.last_week.model_dump(exclude={"changed"})
+    assert counts == {"attempts": 6, "now_denied": 1, "now_granted": 1, "undecided": 1}
+    assert [attempt.scores.match for attempt in change.last_week.changed] == [0.9, 0.55]
     text = describe_change(change)
     assert "match_threshold 0.500 -> 0.600: stricter\n  expected genuine refused: 25.00 % (was 0.00 %)" in text
     assert "looser" in text

@@ -1,0 +1,52 @@
+"""A check's development scores, reduced to what two small charts need."""
+
+import math
+
+import numpy as np
+
+from doorward.policy import rates
+from doorward.policy.calibration import CheckScores
+from doorward.policy.model import Model
+
+BINS = 50
+DET_POINTS = 300
+
+
+class Histogram(Model):
+    kind: str
+    """ "genuine", or a kind of attack."""
+    derived: bool
+    counts: list[int]
+
+
+class Curves(Model):
+    low: float
+    high: float
+    histograms: list[Histogram]
+    det: list[tuple[float, float, float]]
+    """Rising thresholds, each with its FAR and its FRR. Empty unless there are scores of both classes."""
+    det_derived: bool
+
+
+def curves(scores: CheckScores) -> Curves:
+    kinds = [("genuine", False, scores.genuine)]
+    kinds += [(kind, attack.derived, attack.scores) for kind, attack in scores.attacks.items()]
+    everything = np.concatenate([(0, 1), *(values for _, _, values in kinds)]).round(3)
+    low, high = math.floor(10 * everything.min()) / 10, math.ceil(10 * everything.max()) / 10
+    histograms = [
+        Histogram(kind=kind, derived=derived, counts=np.histogram(np.clip(values, low, high), BINS, (low, high))[0])
+        for kind, derived, values in kinds
+        if values
+    ]
+    negatives, derived = scores.negatives()
+    det = _thinned(np.column_stack(rates.det(negatives, scores.genuine))) if negatives and scores.genuine else []
+    return Curves(low=low, high=high, histograms=histograms, det=det, det_derived=derived)
+
+
+def _thinned(points: rates.Floats) -> list[tuple[float, float, float]]:
+    """Evenly along the curve as it is drawn, where rare errors take the most room."""
+    odds = np.clip(points[:, 1:], 1e-6, 1 - 1e-6)
+    far, frr = np.log(odds / (1 - odds)).T
+    way = frr - far
+    kept = np.unique(way.searchsorted(np.linspace(way[0], way[-1], DET_POINTS)))
+    return [tuple(point) for point in points[kept].tolist()]

@@ -1,0 +1,100 @@
+// The Live page: what the camera sees, how the last attempt went, and the door's health.
+
+import { call } from "./api.js";
+import { watch } from "./camera.js";
+import { $, badge, empty, facts, fill, h, prose, sleep, visible } from "./dom.js";
+import { CHECKS, capital, count, learnZone, number, sentence, time } from "./format.js";
+import { gauge } from "./gauge.js";
+import { outcomeBadge, start, who } from "./shell.js";
+
+const SCALE_MM = [0, 2000];
+const SCALES = { relief: [0, 1.5], spoof: [0, 1], match: [0, 1], shape: [0, 1] };
+const CAMERA = { ok: ["Working", "good"], starting: ["Starting", "warn"], fault: ["Fault", "bad"] };
+const HEALTH_EVERY_MS = 1000;
+
+let watching;
+
+function togglePause() {
+  watching?.abort();
+  watching = watching ? null : new AbortController();
+  fill($("#pause"), watching ? "Pause" : "Resume");
+  showPreview(null, { message: watching ? "Waiting for the camera." : "Paused: no pictures leave the door." });
+  if (watching) watch({ color: $("#color"), depth: $("#depth") }, watching.signal, showPreview);
+}
+
+function showPreview(preview, error) {
+  fill($("#blank"), error && sentence(error.message));
+  fill($("#hint"), !preview ? "–" : preview.capturing ? `${preview.hint} (capturing)` : preview.hint);
+  const zone = preview?.zone_mm;
+  const distance = preview?.face?.distance_mm ?? null;
+  const label = zone ? `Zone: ${zone[0] / 1000} to ${zone[1] / 1000} m` : "Zone";
+  const reading = distance ? `face at ${(distance / 1000).toFixed(2)} m` : preview?.face ? "no depth" : "no face";
+  fill($("#zone"), gauge(label, preview && reading, distance, SCALE_MM, zone));
+}
+
+function scoreGauge(check, attempt) {
+  const score = attempt.scores[check];
+  const needs = attempt.thresholds?.[check] ?? null;
+  const reading = [score?.toFixed(2) ?? "not checked", needs === null ? "only logged" : `needs ${needs.toFixed(2)}`];
+  return gauge(capital(check), reading.join(", "), score, SCALES[check], needs !== null && [needs, Infinity]);
+}
+
+function showAttempt(attempt) {
+  if (!attempt) return fill($("#attempt"), empty("No attempts yet", "Stand in the zone and look at the camera."));
+  fill(
+    $("#attempt"),
+    h("p", { class: "verdict" }, outcomeBadge(attempt), who(attempt), h("time", { class: "quiet" }, time(attempt.time))),
+    h("p", { class: "explanation" }, prose(attempt.explanation)),
+    CHECKS.map((check) => scoreGauge(check, attempt)),
+  );
+}
+
+function controller({ key, kind, unlocked, door_open, fault }) {
+  const contact = door_open === null ? "" : door_open ? ", door open" : ", door shut";
+  const state = fault ? badge("Fault", "bad") : badge(unlocked ? "Unlocked" : "Locked", "good");
+  return h("div", {}, state, ` ${key} (${kind})${contact}`, fault && `: ${fault}`);
+}
+
+function showHealth(status, rules) {
+  const { camera, fault, frames, lost_frames } = status.health;
+  const policy = h("a", { href: "policy" }, status.policy_version ? `Version ${status.policy_version}` : "Not calibrated");
+  const mode = status.mode === "face" ? "Face alone" : "Card and face";
+  const pairs = [
+    ["Camera", [badge(...CAMERA[camera]), fault && ` ${fault}`]],
+    ["Frames", `${number(frames)}, with ${number(lost_frames)} lost`],
+    ["Controller", status.controllers.length ? status.controllers.map(controller) : badge("None listening", "warn")],
+    ["Mode", [mode, " ", status.log_only && badge("Log only", "warn"), " ", rules.lockdown && badge("Lockdown", "bad")]],
+    ["Policy", policy],
+    ["Enrolled", h("a", { href: "people" }, count(status.people, "person", "people"))],
+  ];
+  fill($("#health"), facts(pairs));
+}
+
+let rules;
+
+async function load() {
+  try {
+    rules = await learnZone();
+    const [attempt] = await call("attempts", { where: { types: ["decision"] }, limit: 1 });
+    showAttempt(attempt);
+  } finally {
+    await loadHealth();
+  }
+}
+
+async function loadHealth() {
+  try {
+    showHealth(await call("door.status"), rules ?? {});
+  } catch {
+    fill($("#health"), facts([["Door", badge("Unreachable", "bad")]]));
+  }
+}
+
+$("#pause").addEventListener("click", togglePause);
+togglePause();
+start(load, $("#attempt"));
+for (;;) {
+  await sleep(HEALTH_EVERY_MS);
+  await visible();
+  await loadHealth();
+}

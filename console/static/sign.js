@@ -1,0 +1,42 @@
+// What the person at the door sees. Every refusal looks the same, whichever check failed.
+
+import { $, fill, h, svg } from "./dom.js";
+
+const OUTCOME_MS = 2500;
+const ICONS = {
+  guide: "M4 15V8a4 4 0 0 1 4-4h7M33 4h7a4 4 0 0 1 4 4v7M44 33v7a4 4 0 0 1-4 4h-7M15 44H8a4 4 0 0 1-4-4v-7M17 18v3M31 18v3M17 30q7 6 14 0",
+  grant: "M8 26l11 11 21-25",
+  deny: "M11 11l26 26M37 11L11 37",
+  closed: "M10 24h28",
+};
+
+let latest;
+let outcomeTimer = null;
+
+export function showSign(pulse, last) {
+  latest = pulse;
+  if (pulse.decided > last.decided) {
+    clearTimeout(outcomeTimer);
+    outcomeTimer = setTimeout(endOutcome, OUTCOME_MS);
+  }
+  draw();
+}
+
+function endOutcome() {
+  outcomeTimer = null;
+  draw();
+}
+
+function message() {
+  if (latest.trouble) return ["closed", "Out of service", "The door is unreachable. Please ask for help."];
+  if (latest.camera === "fault") return ["closed", "Out of service", "Please ask for help."];
+  if (!outcomeTimer) return ["guide", latest.hint];
+  return latest.outcome === "grant" ? ["grant", "Welcome"] : ["deny", "Sorry, no entry", "Try again, or ask for help."];
+}
+
+function draw() {
+  const [tone, text, more] = message();
+  const icon = svg("svg", { viewBox: "0 0 48 48", "aria-hidden": true }, svg("path", { d: ICONS[tone] }));
+  $("#sign").dataset.tone = tone;
+  fill($("#sign"), icon, h("strong", {}, text), h("p", {}, more));
+}
