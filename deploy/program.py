@@ -22,7 +22,7 @@ def build(arguments: list[str]) -> NoReturn:
     """Become install.sh, which builds a release from this copy's source and then runs that release's `install`."""
     source = os.environ.get("DOORWARD_FROM") or origin(distribution("doorward").read_text("direct_url.json"))
     script = Path(__file__).with_name("install.sh")
-    os.execve("/bin/sh", ["sh", script, *arguments], os.environ | {"DOORWARD_FROM": source})
+    os.execve("/bin/sh", ["sh", str(script), *arguments], os.environ | {"DOORWARD_FROM": source})
 
 
 def origin(direct_url: str | None) -> str:

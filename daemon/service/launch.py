@@ -1,5 +1,6 @@
 """Making a site's service in a process of its own. The numeric libraries load here, once their threads are limited."""
 
+import ctypes
 import os
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from doorward.daemon.service.service import Service
 
 CAMERAS = ("kinect", "openni")
+M_ARENA_MAX = -8  # glibc's malloc.h
 
 # A face is too small to share among cores, and idle pools cost memory and wake-ups.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
@@ -21,6 +23,7 @@ def make_service(
 ) -> "Service":
     """With the site's own camera, unless `source` names another."""
     os.environ |= ONE_THREAD
+    ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)  # a heap for each thread costs 10 MB, and Python's threads take turns
     if models:
         os.environ["DOORWARD_MODELS"] = str(models.absolute())  # for the process that trains
 
