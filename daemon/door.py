@@ -100,8 +100,8 @@ class Door:
 
     @property
     def searched(self) -> int:
-        """Among how many people a face is searched, which sets the match floor."""
-        return 1 if self.needs_card else len(self.gallery)
+        """Among how many looks a face is searched, which sets the match floor. A card narrows that to its holder's."""
+        return 1 if self.needs_card else self.gallery.looks()
 
     @property
     def policy_version(self) -> int | None:

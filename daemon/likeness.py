@@ -48,7 +48,7 @@ def _covers(old: Template, new: Template) -> bool:
 
 def _check_unclaimed(door: Door, person: Person, look: Template) -> None:
     for match in door.gallery.search(embeddings([look])[0]):
-        if match.person != person.id and match.score >= max(SOMEONE_ELSE, floors(len(door.gallery)).match):
+        if match.person != person.id and match.score >= max(SOMEONE_ELSE, floors(door.gallery.looks()).match):
             raise Refused(
                 f"this face is already enrolled as {door.people[match.person].name} (likeness {match.score:.2f}). "
                 "For a twin, use `enroll --force`",

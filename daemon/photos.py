@@ -17,7 +17,8 @@ from doorward.vision.photo import NoSingleFace, Picture, portrait
 MIN_FACE_PX = 36
 ENOUGH_PX = 80  # about the width of a face in the embedder's crop
 QUICK_SIDE, CLOSE_SIDE = 320, 2000
-UPLOAD_PIXELS = 2_000_000
+UPLOAD_PIXELS = 1_000_000
+UPLOAD_SIDES = 192, 384  # the detector keeps the memory of the largest picture that it has seen
 
 
 def template_from_path(models: Models, path: Path) -> Template:
@@ -44,7 +45,7 @@ def template_from_photo(models: Models, photo: Path) -> Template:
 def template_from_upload(models: Models, photo: bytes) -> Template:
     """For the service, which decodes only small pictures of the two plainest formats."""
     image, _ = photos.read(photo, photos.UPLOAD_SIDE, UPLOAD_PIXELS, ("JPEG", "PNG"))
-    return _template(models, *portrait(models, _bgr(image)))
+    return _template(models, *portrait(models, _bgr(image), UPLOAD_SIDES))
 
 
 def _bgr(image: Image) -> Picture:

@@ -1,6 +1,6 @@
 """Everyone at a door, in memory, by id, by name and by card."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from doorward.doors.requests.base import Refused
 from doorward.policy.cards import canonical
@@ -14,6 +14,8 @@ class Roster:
         self.people: dict[str, Person] = {}
         self._names: dict[str, str] = {}
         self._cards: dict[str, str] = {}
+        self._changes = 0
+        self._ordered: tuple[int, Sequence[Person]] = 0, ()
         for person in people:
             self.put(person)
 
@@ -22,10 +24,13 @@ class Roster:
         self.people[person.id] = person
         for index, key in self._entries(person):
             index[key] = person.id
+        self._changes += 1
 
     def remove(self, person: str) -> None:
         self._unlist(person)
         self.people.pop(person, None)
+        self._changes += 1
+        self._ordered = 0, ()
 
     def by_name(self, name: str) -> Person | None:
         return self.people.get(self._names.get(name_key(name), ""))
@@ -41,10 +46,14 @@ class Roster:
             return person
         raise Refused(f"nobody is enrolled as {name_or_id!r}. `doorward people list` shows who is.", "not_found")
 
-    def in_order(self) -> list[Person]:
+    def in_order(self) -> Sequence[Person]:
         """By name."""
-        names, people = self._names.copy(), self.people
-        return [person for name in sorted(names) if (person := people.get(names[name]))]
+        changes, (sorted_at, ordered) = self._changes, self._ordered
+        if sorted_at != changes:  # or each page of a long list would sort all of it
+            names = self._names.copy()
+            ordered = [person for name in sorted(names) if (person := self.people.get(names[name]))]
+            self._ordered = changes, ordered
+        return ordered
 
     def clash(self, person: Person) -> str | None:
         """What this person would share with another, if anything."""

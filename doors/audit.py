@@ -11,8 +11,9 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from doorward.doors.events import Decision
-from doorward.doors.requests.audit import Checked, ExportLog, LogFilter, QueryLog, VerifyLog
+from doorward.doors.requests.audit import Checked, ExportLog, LogFilter, LogLines, QueryLog, VerifyLog
 from doorward.doors.requests.base import Control
+from doorward.errors import DoorwardError
 from doorward.policy.reasons import Reason
 
 Page = list[dict[str, Any]]
@@ -51,14 +52,21 @@ def pages(door: Control, where: LogFilter) -> Iterator[Page]:
     def rest() -> Iterator[Page]:
         found = first
         while found.last is not None:
-            events: Page = from_json("[" + found.lines.replace("\n", ",") + "]")
-            for event in events:
-                if "person" in event:
-                    event["name"] = found.names.get(event["person"])
-            yield events
+            yield _named(found)
             found = door.call(ExportLog(where=where, after=found.last))
 
     return rest()
+
+
+def _named(found: LogLines) -> Page:
+    try:
+        events: Page = from_json("[" + found.lines.replace("\n", ",") + "]")
+    except ValueError:
+        raise DoorwardError(f"the log is damaged at or before row {found.last}; run `doorward audit verify`") from None
+    for event in events:
+        if "person" in event:
+            event["name"] = found.names.get(event["person"])
+    return events
 
 
 def as_csv(found: Iterable[Page]) -> Iterator[str]:

@@ -5,13 +5,13 @@ import warnings
 from pathlib import Path
 
 import pi_heif
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from doorward.errors import DoorwardError
 
 MAX_BYTES = 200_000_000
 MAX_PIXELS = 128_000_000
-UPLOAD_SIDE = 1280
+UPLOAD_SIDE = 720
 FORMATS = "JPEG", "PNG", "HEIF", "AVIF", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000"
 
 pi_heif.register_heif_opener()
@@ -26,7 +26,7 @@ def read(
     photo: Path | bytes, side: int, max_pixels: int = MAX_PIXELS, formats: tuple[str, ...] = FORMATS
 ) -> tuple[Image.Image, float]:
     """Upright, in RGB and reduced to under twice `side`; and by what factor it was reduced."""
-    too_large = PhotoError(f"it is over the limit of {max_pixels // 10**6} megapixels")
+    too_large = PhotoError(f"it is over the limit of {max_pixels:,} pixels")
     try:
         with Image.open(_checked(photo), formats=formats) as opened:
             width, height = opened.size
@@ -38,7 +38,7 @@ def read(
             image = _rgb(opened).reduce(max(1, max(opened.size) // side))
     except Image.DecompressionBombError:
         raise too_large from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise PhotoError("it is not a photo, or is damaged") from None
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         raise PhotoError(getattr(error, "strerror", None) or "it is cut off or damaged") from None

@@ -2,6 +2,7 @@
 
 import re
 from datetime import date, datetime, timedelta
+from functools import lru_cache
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -24,13 +25,15 @@ def _day(word: str) -> int:
     raise ValueError(f"{word[:20]!r} is not a day; write days like mon-fri or sat")
 
 
-def _weekdays(days: str) -> set[int]:
+@lru_cache(1024)
+def _weekdays(days: str) -> frozenset[int]:
     """Monday is 0."""
     first, *last = (_day(word) for word in re.split(_DASH, days.strip(), maxsplit=1))
     length = (last[0] - first) % 7 if last else 0
-    return {(first + step) % 7 for step in range(length + 1)}
+    return frozenset((first + step) % 7 for step in range(length + 1))
 
 
+@lru_cache(1024)
 def _minutes(hours: str) -> tuple[int, int]:
     """The start and end since midnight. An overnight shift ends on the next day."""
     time = r"([01]?\d|2[0-4]):([0-5]\d)"

@@ -23,9 +23,9 @@ class NoSingleFace(DoorwardError):
     pass
 
 
-def portrait(models: Models, bgr: Picture) -> tuple[Picture, float]:
-    """The aligned crop, and the face's width in the picture's pixels."""
-    bgr, faces = _upright_faces(models, bgr)
+def portrait(models: Models, bgr: Picture, sides: tuple[int, ...] = SIDES) -> tuple[Picture, float]:
+    """The aligned crop, and the face's width in the picture's pixels. It is sought at each of `sides` in turn."""
+    bgr, faces = _upright_faces(models, bgr, sides)
     if not faces:
         raise NoSingleFace("no face was found")
     main = faces[0]
@@ -34,11 +34,11 @@ def portrait(models: Models, bgr: Picture) -> tuple[Picture, float]:
     return _aligned(models, bgr, main), main.box[2]
 
 
-def _upright_faces(models: Models, bgr: Picture) -> tuple[Picture, list[Face]]:
+def _upright_faces(models: Models, bgr: Picture, sides: tuple[int, ...]) -> tuple[Picture, list[Face]]:
     """The picture, turned as needed, and its faces, the widest first."""
     faces: list[Face] = []
     turns = 0
-    for side in SIDES:
+    for side in sides:
         small, scale = _reduced(bgr, side / max(bgr.shape))
         turns, faces = max(_each_way(models, small, scale), key=lambda way: _confidence(way[1]), default=(turns, faces))
         if scale == 1 or (faces and faces[0].box[2] * scale >= CLEAR_PX):

@@ -34,6 +34,10 @@ class Gallery:
     def __len__(self) -> int:
         return sum(len(block.people) for block in self._blocks)
 
+    def looks(self, person: str | None = None) -> int:
+        """How many looks a probe is compared with, in a search or with one person. Each is a chance for a stranger."""
+        return len(self.templates(person)) if person else sum(len(block.owners) for block in self._blocks)
+
     def changed(self, people: Looks) -> "Gallery":
         """With these people's templates replaced. No templates removes a person."""
         gallery = Gallery(self.space)

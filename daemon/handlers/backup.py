@@ -56,7 +56,8 @@ def read_table(context: Context, request: ReadTable) -> Piece:
 @handles(IdentifySite)
 def identify_site(context: Context, request: IdentifySite) -> SiteIdentity:
     door = context.door
-    return SiteIdentity(site=door.store.id, unused=not (door.policy or door.store.people.ever_held_anyone()))
+    used = door.policy or door.store.people.ever_held_anyone() or door.fleet.membership or door.site.config.fleet
+    return SiteIdentity(site=door.store.id, unused=not used)
 
 
 @handles(RestorePerson)

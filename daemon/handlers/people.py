@@ -118,7 +118,7 @@ def export_person(context: Context, request: ExportPerson) -> Holdings:
 def _updated(door: Door, person: Person, details: Details, **fields: Any) -> Person:
     given = details.model_dump(exclude_none=True, exclude={"clear"})
     try:
-        person = Person(**dict(person) | dict.fromkeys(details.clear) | given | fields)
+        person = Person.model_validate(dict(person) | dict.fromkeys(details.clear) | given | fields)
     except ValidationError as error:
         raise Refused(describe(error), "invalid") from None
     if clash := door.roster.clash(person):

@@ -88,19 +88,18 @@ class Log:
             [young or last + 1, earliest, cutoff],
         )
         forwarded = self._db.value("SELECT coalesce(min(seq), ?) FROM cursors", [last])
-        return int(max(min(old or 0, forwarded), last - max_rows))
+        # Or else back-dating a row would make the door itself delete the log up to it, and sign for that.
+        aged = old if old and self._is_authentic(old) else 0
+        return int(max(min(aged, forwarded), last - max_rows))
 
     def prune(self, through: int, limit: int) -> int:
         """Delete up to `limit` of the oldest rows, and return how many."""
         rows = self._db.rows("SELECT seq, mac FROM log WHERE seq <= ? ORDER BY seq LIMIT ?", [through, limit])
         if rows:
             self._db.execute("DELETE FROM log WHERE seq <= ?", [rows[-1][0]])
-            self.start_after(Link(*rows[-1]))
+            self._db.execute("DELETE FROM log_start")
+            self._db.execute("INSERT INTO log_start VALUES (?)", [self._chain.signed(b"start", Link(*rows[-1]))])
         return len(rows)
-
-    def start_after(self, link: Link) -> None:
-        self._db.execute("DELETE FROM log_start")
-        self._db.execute("INSERT INTO log_start VALUES (?)", [self._chain.signed(b"start", link)])
 
     def verify(self, after: int, anchor: str | None = None) -> Checked:
         """Check the stretch that follows `after`, and with the last one the log's end."""
@@ -129,6 +128,11 @@ class Log:
     def _start(self) -> Link | None:
         signed = self._db.value("SELECT link FROM log_start")
         return ORIGIN if signed is None else self._chain.opened(b"start", signed)
+
+    def _is_authentic(self, seq: int) -> bool:
+        *row, mac = self._db.rows("SELECT * FROM log WHERE seq = ?", [seq])[0]
+        previous = self._db.value("SELECT mac FROM log WHERE seq = ?", [seq - 1]) or (self._start() or ORIGIN).mac
+        return bool(mac == self._chain.mac(previous, row))
 
     def _tip(self) -> Link:
         """What the next row follows. If the log was cut short this leaves a gap, so that going on hides nothing."""

@@ -42,7 +42,7 @@ class ReadTable(Request[Piece]):
 class SiteIdentity(Model):
     site: str
     unused: bool
-    """Whether nobody was ever enrolled there, and it was never calibrated."""
+    """Whether nobody was ever enrolled there, it was never calibrated, and it is in no fleet."""
 
 
 class IdentifySite(Request[SiteIdentity]):

@@ -136,7 +136,7 @@ def test_what_each_version_stored_opens_whole(tmp_path, version, kept_as):
 def test_a_migration_that_fails_half_way_changes_nothing(tmp_path, monkeypatch):
     file = stored_site(1, tmp_path / "site") / "door.db"
     before = list(sqlite3.connect(file).iterdump())
-    steps = {2: "ALTER TABLE people ADD COLUMN more; DELETE FROM log;", 3: "DROP TABLE no_such_table;"}
+    steps = {2: "ALTER TABLE people ADD COLUMN more TEXT; DELETE FROM log;", 3: "DROP TABLE no_such_table;"}
     monkeypatch.setattr(database, "migration", steps.get)
     monkeypatch.setattr(database, "VERSION", 3)
     with pytest.raises(StoreError, match="no_such_table"):

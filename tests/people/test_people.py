@@ -81,6 +81,7 @@ def test_a_second_look_is_added_once_and_the_first_is_kept(admin, door):
     assert [admin.call(again).outcome for _ in range(2)] == ["look added", "unchanged"]
     for probe in vector(1), vector(2, like=1):
         assert door.gallery.search(probe) == [(ann, pytest.approx(1))]
+    assert door.searched == door.gallery.looks(ann) == 2
     assert admin.call(again.model_copy(update={"replace": True})).looks == 1
 
 

@@ -81,7 +81,7 @@ def test_heic(face_models, tmp_path):
 def test_an_upload_is_shrunk_by_the_client_and_the_service_takes_nothing_large(face_models):
     large = io.BytesIO()
     Image.open(portrait()).resize((3000, 3000)).save(large, "JPEG", quality=30)
-    with pytest.raises(DoorwardError, match="2 megapixels"):
+    with pytest.raises(DoorwardError, match="1,000,000 pixels"):
         template_from_upload(face_models, large.getvalue())
     uploaded = template_from_upload(face_models, photos.shrink(large.getvalue()))
     assert embedding(uploaded) @ embedding(template_from_photo(face_models, portrait())) > 0.8
@@ -134,8 +134,8 @@ def test_a_folder_with_bad_files_among_good_ones(face_models, admin, tmp_path):
         "cut.jpg": "cut off",
         "empty.jpg": "empty",
         "words.jpg": "not a photo",
-        "vast.png": "128 megapixels",
-        "bomb.png": "128 megapixels",
+        "vast.png": "128,000,000 pixels",
+        "bomb.png": "128,000,000 pixels",
         "huge.jpg": "200 MB",
     }
     results = imported(from_folder(folder), face_models, admin)

@@ -115,6 +115,14 @@ def test_pruning_keeps_the_retention_period_and_a_verifiable_log(admin, door, wo
     assert audit.verify(admin).problems == (f"row {kept[0].seq} is missing",)
 
 
+def test_back_dated_rows_are_not_pruned_out_of_sight(admin, door, world):
+    history(door, 20, 1)
+    door.site.configure({"retention_days": 10})
+    door.store.database.execute("UPDATE log SET time = time - 20 * 86400 WHERE seq <= 10")
+    world.run(0)
+    assert len(audit.verify(admin).problems) == 10
+
+
 def test_pruning_waits_for_a_forwarder_but_only_up_to_the_cap(admin, door, world, monkeypatch):
     history(door, 100, 40)
     door.site.configure({"retention_days": 1})
