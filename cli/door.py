@@ -3,7 +3,9 @@
 import signal
 import threading
 import time
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -67,6 +69,7 @@ def door(
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
         signal.signal(number, lambda *_: stopping.set())
     with ExitStack() as stack:
+        say = stack.enter_context(_printer())
         lock: Lock = NoLock()
         if serial:
             lock = _serial_relay(serial, channel, on, off, baud)
@@ -78,7 +81,7 @@ def door(
             lock = _osdp_output(osdp, osdp_address, osdp_key, baud, card_bits, spare_card)
         stack.callback(lock.close)
         if reach is None:
-            pulse(lock, _say, stopping)
+            pulse(lock, say, stopping)
             return
         cards = None
         if reader:
@@ -87,7 +90,7 @@ def door(
             key = _key(reader_key, "--reader-key")
             cards = stack.enter_context(closing(OsdpReader(reader, reader_address, key, baud)))
         doorway = Doorway(exit_hold, held_open)
-        Controller(reach, lock, _say, doorway=doorway, reader=cards, allow_recordings=allow_recordings).run(stopping)
+        Controller(reach, lock, say, doorway=doorway, reader=cards, allow_recordings=allow_recordings).run(stopping)
 
 
 def _serial_relay(device: str, channel: int, on: str | None, off: str | None, baud: int) -> Lock:
@@ -124,5 +127,13 @@ def _key(path: Path | None, option: str) -> bytes:
     return read_key(path)
 
 
-def _say(news: str) -> None:
-    print(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {news}", flush=True)
+@contextmanager
+def _printer() -> Iterator[Callable[[str], None]]:
+    """On a thread of its own: a paused terminal or a full pipe must not keep the door unlocked."""
+
+    def say(news: str) -> None:
+        with suppress(RuntimeError):  # the uplink's last words can come after the end
+            thread.submit(print, f"{time.strftime('%Y-%m-%d %H:%M:%S')} {news}", flush=True)
+
+    with ThreadPoolExecutor(1) as thread:
+        yield say

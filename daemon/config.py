@@ -1,8 +1,8 @@
 """A site's settings, as in its doorward.toml."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from doorward.policy.model import Model
 
@@ -51,5 +51,11 @@ class Config(Model):
     hold_s: Annotated[float, Field(ge=0.1, le=60)] = 5
     retention_days: Annotated[int, Field(ge=1, le=36500)] = 365
     metrics: str | None = None
-    camera: CameraConfig = CameraConfig()
+    camera: CameraConfig = Field(default_factory=CameraConfig)
     fleet: FleetConfig | None = None
+
+    @model_validator(mode="after")
+    def _two_addresses(self) -> Self:
+        if self.events and self.events == self.control:
+            raise ValueError("events and control each need an address of their own")
+        return self

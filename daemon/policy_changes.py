@@ -38,7 +38,7 @@ def check_value(people: int, check: Check, value: float) -> None:
     """For a threshold that somebody chose. One that came from scores is raised to its floor instead."""
     floor = getattr(floors(people), check)
     if floor is not None and value < floor:
-        why = f", which keeps strangers out with {people} enrolled" if check == "match" else ""
+        why = f", which keeps strangers out with {people} looks enrolled" if check == "match" else ""
         raise Refused(f"{check}_threshold {value:g} is below its floor of {floor:.4f}{why}", "below_floor")
     if value > HIGHEST[check]:
         raise Refused(f"{check}_threshold is at most {HIGHEST[check]:g}, not {value:g}: it is no percentage", "invalid")

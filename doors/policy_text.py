@@ -45,7 +45,7 @@ def _number(text: str) -> float:
 
 def describe_state(state: PolicyState) -> str:
     lines = [
-        f"Policy {state.version}, for a {state.sensor} camera, searching among {state.people}. Higher is stricter.",
+        f"Policy {state.version}, for a {state.sensor} camera, searching {state.people} enrolled looks. Higher is stricter.",
         f"{'':17}{'in force':>10}{'asked':>10}{'EER':>10}{'floor':>10}",
     ]
     for check in get_args(Check):

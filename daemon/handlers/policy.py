@@ -51,7 +51,11 @@ def policy_history(context: Context, request: PolicyHistory) -> tuple[PolicyVers
 
 @handles(ExportPolicy)
 def export_policy(context: Context, request: ExportPolicy) -> Policy:
-    return _policy(context.door)
+    """What a floor has raised is exported as raised, since `install_policy` would refuse it otherwise."""
+    policy = _policy(context.door)
+    in_force = policy.in_force(context.door.searched)
+    raised = {check: getattr(in_force, check) for check in CHECKS if _was_chosen(policy, check)}
+    return policy.model_copy(update={"thresholds": policy.thresholds.model_copy(update=raised)})
 
 
 @handles(SetThresholds)
@@ -94,9 +98,8 @@ def install_policy(context: Context, request: InstallPolicy) -> PolicyChange:
     calibration, thresholds = request.policy.calibration, request.policy.thresholds
     check_calibration(calibration)
     for check in CHECKS:
-        value = getattr(thresholds, check)
-        if value is not None and value != getattr(calibration.eer_thresholds, check):
-            check_value(context.door.searched, check, value)
+        if _was_chosen(request.policy, check):
+            check_value(context.door.searched, check, getattr(thresholds, check))
     proposal = Proposal(calibration, thresholds, "installed")
     return apply(context.door, context.by, proposal, request.expected_version, request.dry_run)
 
@@ -112,6 +115,11 @@ def _policy(door: Door) -> Policy:
     if door.policy is None:
         raise Refused(Reason.NOT_CALIBRATED.explanation, "not_calibrated")
     return door.policy
+
+
+def _was_chosen(policy: Policy, check: Check) -> bool:
+    """Whether somebody set this threshold after calibration."""
+    return getattr(policy.thresholds, check) not in (None, getattr(policy.calibration.eer_thresholds, check))
 
 
 def _expected(door: Door, version: int) -> PolicyVersion:

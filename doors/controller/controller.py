@@ -124,11 +124,12 @@ class Controller:
         wanted = self._doorway.is_unlocked(now_s())
         if wanted and not self._unlocked:
             self._lock.unlock(None)
+            self._unlocked = True
             self._say("unlocked by the exit button")
         elif self._unlocked and not wanted:
             self._lock.relock()
+            self._unlocked = False
             self._say("relocked")
-        self._unlocked = wanted
 
     def _serve_reader(self) -> None:
         if self._reader and (card := self._reader.read()):

@@ -48,6 +48,7 @@ class PolicyState(Model):
     eer_thresholds: Thresholds
     floors: Thresholds
     people: int
+    """How many enrolled looks a face is searched among, which sets the match floor."""
     sensor: str
     notes: tuple[str, ...]
 

@@ -90,7 +90,7 @@ def test_a_serial_relay_starts_locked_follows_a_grant_and_survives_unplugging(sh
         first.close()
         wait_for(lambda: any(controller.fault for controller in shared_door.call(ShowStatus()).controllers))
         shared_door.decide()
-        said.wait("could not act")
+        assert wait_for(lambda: shared_door.logged("alarm"))[0].kind == "unlock_failed"
         with closing(Pty()) as second:
             link.symlink_to(second.device)
             assert second.command() == OFF
@@ -118,11 +118,11 @@ def test_a_gpio_door_unlocks_by_grant_and_button_and_logs_its_alarms(shared_door
     assert (lines.config[1].direction, lines.config[1].active_low) == (Direction.OUTPUT, True)
     assert (lines.values[1], lines.config[2].bias) == (Value.INACTIVE, Bias.PULL_UP)
     with controlling(shared_door.key("door"), relay, doorway=Doorway(exit_hold_s=60, held_open_s=0.2)) as said:
-        shared_door.decide()
+        seq = shared_door.decide()
         said.wait("relocked")
         time.sleep(1.1)
         lines.values[2] = Value.INACTIVE
-        wait_for(lambda: [alarm.kind for alarm in shared_door.logged("alarm")] == ["forced", "held_open"])
+        wait_for(lambda: [alarm.kind for alarm in shared_door.logged("alarm", seq)] == ["forced", "held_open"])
         lines.values[3] = Value.ACTIVE
         said.wait("exit button")
         assert lines.values[1] == Value.ACTIVE

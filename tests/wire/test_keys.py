@@ -155,7 +155,7 @@ def test_a_message_that_is_no_subscription_cannot_borrow_another_role(shared_doo
             odd.socket.send(b"hello")
             odd.socket.send(b"\x01")
         wait_for(lambda: shared_door.decide() and any(e["type"] == "decision" for e in admin.drain()))
-        assert not {event["type"] for event in odd.drain()} - {"heartbeat", "outcome"}
+        assert {event["type"] for event in odd.drain()} <= {"heartbeat", "hint", "outcome"}
 
 
 def test_a_site_with_no_tcp_and_a_very_long_path_serves_plain_sockets(tmp_path):

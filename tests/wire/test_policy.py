@@ -149,7 +149,7 @@ def test_rollbacks_walk_back_through_thresholds_and_calibrations(stopped):
 
 
 def test_a_policy_from_elsewhere_installs_unless_it_is_unsafe_or_damaged(stopped, tmp_path):
-    set_to(stopped, "match_threshold=0.65")
+    set_to(stopped, "match_threshold=0.65", "spoof_threshold=far:50%")
     policy = stopped.call(ExportPolicy())
     calibration, low = policy.calibration, policy.thresholds.model_copy(update={"match": 0.1})
     short = [each.model_copy(update={"weights": (1.0,)}) for each in calibration.discriminants]

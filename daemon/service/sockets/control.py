@@ -7,6 +7,7 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import zmq
@@ -18,8 +19,9 @@ from doorward.daemon.service.sockets.meter import MOST_BYTES, Meter, copy
 from doorward.daemon.service.sockets.requests import answer, refusal
 
 MOST_CONNECTIONS = 256
-WORKERS = 8
-WORKERS_FOR_A_KEY = 3
+CONNECTION_EVERY_S = 0.002
+WORKERS = 12
+WORKERS_FOR_A_KEY = 4
 REQUEST_EVERY_S = 0.004
 
 
@@ -48,49 +50,56 @@ class ControlServer:
         self._shares: defaultdict[str, _Share] = defaultdict(_Share)
         self._meters: list[Meter] = []  # the longest idle first
         self._keys: dict[Meter, str] = {}
+        self._admitting = asyncio.Lock()
         self.asked_s = 0.0
 
     async def serve(self, listener: socket.socket, keyed: bool) -> None:
-        async def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            with suppress(asyncio.CancelledError):
-                await self._converse(reader, writer, keyed)
-
+        accept = partial(self._admit, keyed=keyed)
         with closing(await asyncio.start_server(accept, sock=listener, backlog=MOST_CONNECTIONS)):
             await asyncio.Future()
 
     def cut(self, public_key: str) -> None:
         for meter, key in self._keys.items():
-            if key == public_key and not meter.held_bytes:  # an admin who revokes their own key still gets the reply
+            if key == public_key and not meter.answering:  # an admin who revokes their own key still gets the reply
                 meter.cut()
 
     def close(self) -> None:
         self._workers.shutdown(wait=False, cancel_futures=True)
 
-    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, keyed: bool) -> None:
-        meter = Meter(writer, self._meters)
+    async def _admit(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, keyed: bool) -> None:
         if len(self._meters) >= MOST_CONNECTIONS:
             # Connections that have proved nothing go first. A ZeroMQ client that is cut comes back by itself.
             idle = min(self._meters, key=lambda other: other in self._keys)
             self._meters.remove(idle)
             idle.cut()
-        self._meters.append(meter)
+        self._meters.append(meter := Meter(writer, self._meters))
         try:
-            with self._sockets.socket(zmq.ROUTER) as inner:
-                from_inner, to_inner = await asyncio.open_unix_connection(sock=self._join(inner, keyed))
-                with closing(to_inner):
-                    async with asyncio.TaskGroup() as tasks:
-                        tasks.create_task(meter.relay(reader, to_inner))
-                        tasks.create_task(copy(from_inner, writer))
-                        tasks.create_task(self._answer_all(inner, meter, keyed))
-                        await writer.wait_closed()
-                        raise EOFError
-        except* (EOFError, OSError):
+            async with self._admitting:
+                if writer.is_closing():
+                    raise ConnectionAbortedError
+                await asyncio.sleep(CONNECTION_EVERY_S)
+            await self._converse(reader, writer, meter, keyed)
+        except* (EOFError, OSError, asyncio.CancelledError):
             pass
         finally:
-            writer.close()
+            meter.cut()
             self._keys.pop(meter, None)
             with suppress(ValueError):
                 self._meters.remove(meter)
+
+    async def _converse(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, meter: Meter, keyed: bool
+    ) -> None:
+        """Ends by raising, as soon as either side of the relay closes."""
+        with self._sockets.socket(zmq.ROUTER) as inner:
+            from_inner, to_inner = await asyncio.open_unix_connection(sock=self._join(inner, keyed))
+            with closing(to_inner):
+                async with asyncio.TaskGroup() as tasks:
+                    tasks.create_task(meter.relay(reader, to_inner))
+                    tasks.create_task(copy(from_inner, writer))
+                    tasks.create_task(self._answer_all(inner, meter, keyed))
+                    await writer.wait_closed()
+                    raise EOFError
 
     def _join(self, inner: zmq.asyncio.Socket, keyed: bool) -> socket.socket:
         """A connection to `inner`, whose address exists only for this moment."""

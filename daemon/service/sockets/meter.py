@@ -11,6 +11,7 @@ from doorward.doors.requests.base import MAX_REQUEST_BYTES
 GREETING_BYTES = 64
 LONG_FRAME = 0x02
 CHUNK = 1 << 16
+SMALL_FRAME = 64  # these never wait: among them are the pings that keep a waiting client's link alive
 
 MOST_BYTES = MAX_REQUEST_BYTES + CHUNK  # with room for the handshake and encryption
 MOST_FRAMES = 256
@@ -32,6 +33,10 @@ class Meter:
     def held_bytes(self) -> int:
         return self._bytes + self._answering_bytes
 
+    @property
+    def answering(self) -> bool:
+        return not self._idle.is_set()
+
     def request_taken(self, size: int) -> None:
         self._bytes, self._frames, self._answering_bytes = 0, 0, size
         self._idle.clear()
@@ -50,7 +55,7 @@ class Meter:
             flags = await source.readexactly(1)
             length = await source.readexactly(8 if flags[0] & LONG_FRAME else 1)
             size = int.from_bytes(length)
-            if size > 64:  # smaller ones include the pings that keep a waiting client's link alive
+            if size > SMALL_FRAME:
                 await self._idle.wait()
             self._charge(size)
             sink.write(flags + length)
@@ -60,11 +65,10 @@ class Meter:
     def _charge(self, size: int) -> None:
         self._bytes += size
         self._frames += 1
-        if self._bytes <= MOST_BYTES and self._frames <= MOST_FRAMES:
-            if sum(meter.held_bytes for meter in self._everyone) > ALL_CONNECTIONS_BYTES:
-                max(self._everyone, key=lambda meter: meter._bytes).cut()
-        else:
+        if self._bytes > MOST_BYTES or self._frames > MOST_FRAMES:
             self.cut()
+        elif size > SMALL_FRAME and sum(meter.held_bytes for meter in self._everyone) > ALL_CONNECTIONS_BYTES:
+            max(self._everyone, key=lambda meter: meter._bytes).cut()
         if self._client.is_closing():
             raise ConnectionAbortedError
 

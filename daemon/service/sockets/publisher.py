@@ -3,7 +3,7 @@
 import logging
 import os
 import socket
-from collections import Counter, deque
+from collections import defaultdict, deque
 from collections.abc import Callable
 from functools import partial
 
@@ -13,12 +13,14 @@ from doorward.daemon.keyring import HEARS
 from doorward.daemon.service.sockets.guard import Guard
 from doorward.doors.clock import DoorClock
 from doorward.doors.events import Decision, Event, Outcome, Unlock
+from doorward.doors.requests.keys import ClientKey
 
 logger = logging.getLogger(__name__)
 
 UNLOCK_LASTS_S = 1.0
 LINGER_MS = 300
-USELESS_SUBSCRIPTIONS = 10_000  # ZeroMQ remembers each one, so a key may not send them without end
+SUBSCRIBE, UNSUBSCRIBE = b"\x01", b"\x00"
+MOST_PREFIXES = 1000  # ZeroMQ remembers each one, so a key may not subscribe to new ones without end
 
 
 class Publisher:
@@ -36,8 +38,7 @@ class Publisher:
         local, self._keyed_listener = listeners
         self._local = self._open(zmq.PUB, local)
         self._keyed = self._open(zmq.XPUB, self._keyed_listener)
-        self._useless: Counter[str] = Counter()
-        self._barred: set[str] = set()
+        self._prefixes: defaultdict[str, set[int]] = defaultdict(set)
         self._work: deque[Callable[[], None]] = deque()
         self._bell = os.fdopen(os.eventfd(0), "r+b", buffering=0)
         self._running = True
@@ -111,21 +112,21 @@ class Publisher:
         """Subscribes the sender to what it asked for and may hear. A SUB socket drops what it no longer wants."""
         action, prefix = frame.bytes[:1], frame.bytes[1:]
         key = self._guard.sender(frame)
-        if action not in (b"\x00", b"\x01"):
+        if action not in (SUBSCRIBE, UNSUBSCRIBE):
             # After such a message ZeroMQ pairs subscriptions with the wrong connections, which would mix up roles.
-            self._bar(key.name if key else "")
-        elif action == b"\x01" and key and key.name not in self._barred:
-            allowed = (f"{kind}/{self._door}/".encode() for kind in HEARS[key.role])
-            topics = [topic for topic in allowed if topic.startswith(prefix)]
-            for topic in topics:
-                self._keyed.subscribe(topic)
-            self._useless[key.name] += not topics
-            if self._useless[key.name] > USELESS_SUBSCRIPTIONS:
-                self._bar(key.name)
+            self._shut_out(key)
+        elif action == SUBSCRIBE and key:
+            for topic in (f"{kind}/{self._door}/".encode() for kind in HEARS[key.role]):
+                if topic.startswith(prefix):
+                    self._keyed.subscribe(topic)
+            self._prefixes[key.public_key].add(hash(prefix))
+            if len(self._prefixes[key.public_key]) > MOST_PREFIXES:
+                self._shut_out(key)
 
-    def _bar(self, name: str) -> None:
-        logger.error("the key %r misused the events socket, and hears nothing until a restart. Revoke it.", name)
-        self._barred.add(name)
+    def _shut_out(self, key: ClientKey | None) -> None:
+        if key:
+            logger.error("the key %r misused the events socket, and is shut out until a restart. Revoke it.", key.name)
+            self._guard.distrust(key.public_key)
         self._reopen()
 
 
