@@ -52,7 +52,7 @@ class Scanner:
         z += self.drift_mm * _noise(z.shape, 35 / self.voxel_mm, rng)
         gaps = _noise(z.shape, 8 / self.voxel_mm, rng)
         z[gaps > np.quantile(gaps, 1 - self.hole_share)] = np.nan
-        vertices, triangles = _mesh(Surface(grid, z))
+        vertices, triangles = mesh(Surface(grid, z))
         placed = rigid.motion(*rng.normal(0, (6, 6, 4)), shift=rng.normal((0, 0, -distance), 30))
         return rigid.moved(vertices, placed), triangles
 
@@ -108,7 +108,8 @@ def _noise(shape: tuple[int, ...], grain: float, rng: Rng) -> Array:
     return cv2.resize(knots, (columns, rows), interpolation=cv2.INTER_CUBIC)
 
 
-def _mesh(surface: Surface) -> tuple[Array, Array]:
+def mesh(surface: Surface) -> tuple[Array, Array]:
+    """Vertices and triangles."""
     index = np.where(surface.solid, np.cumsum(surface.solid).reshape(surface.z.shape) - 1, -1)
     a, b, c, d = index[:-1, :-1], index[:-1, 1:], index[1:, 1:], index[1:, :-1]
     triangles = np.stack([a, b, c, a, c, d], -1).reshape(-1, 3)

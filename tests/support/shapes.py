@@ -1,6 +1,8 @@
 """3D faces for the tests and benchmarks of shape matching."""
 
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from doorward.lab.interop.scans import Reader
 from doorward.sensor.recording import Recording
 from doorward.vision.shape import cloud, face, locate, rigid, robust
 from doorward.vision.shape.surface import Grid, Surface
-from tests.support import needs
+from tests.support import needs, scenes
 
 
 @cache
@@ -26,6 +28,14 @@ def head(person, smile=0.0):
 
 def head_points(person, smile=0.0, area_mm2=4.0):
     return cloud.from_mesh(head(person, smile)[model().triangles], area_mm2)
+
+
+def on_another_head(portrait, head_number, distance_mm):
+    """A still of this portrait's smile. A composed head's shape follows from the name of the portrait's folder."""
+    with TemporaryDirectory() as scratch:
+        alias = Path(scratch, f"p{head_number}")
+        alias.symlink_to(portrait)
+        return scenes.compose().portrait(alias, "smiling", distance_mm)
 
 
 def frame_points(frame):
@@ -58,8 +68,12 @@ def face_clouds():
     return person[person[:, 2] > -1000], [reader.points(path) for path in sorted(folder.glob("object_*.pcd"))]
 
 
+def starts(patch):
+    """Guesses at a patch's pose, which turn it about its middle."""
+    poses = np.array([rigid.motion(yaw, pitch) for yaw in (-30, 0, 30) for pitch in (-20, 0, 20)])
+    poses[:, :3, 3] = patch.mean(0) - poses[:, :3, :3] @ patch.mean(0)
+    return poses
+
+
 def registered(patch, person):
-    """The patch's pose on the person, from guesses that turn it about its middle."""
-    starts = np.array([rigid.motion(yaw, pitch) for yaw in (-30, 0, 30) for pitch in (-20, 0, 20)])
-    starts[:, :3, 3] = patch.mean(0) - starts[:, :3, :3] @ patch.mean(0)
-    return robust.register(patch, Surface.of(person, Grid.around(person, 2.0), 1.5), starts)
+    return robust.register(patch, Surface.of(person, Grid.around(person, 2.0), 1.5), starts(patch))

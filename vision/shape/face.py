@@ -9,14 +9,14 @@ import numpy as np
 from doorward.vision.shape import cloud, locate, rigid
 from doorward.vision.shape.locate import NoFace
 from doorward.vision.shape.mean_face import GRID
-from doorward.vision.shape.surface import LAYER_MM, Array, Surface
+from doorward.vision.shape.surface import LAYER_MM, Array, Grid, Surface
 
 HEAD_CENTRE, HEAD_RADIUS_MM = np.float32([0, 5, -50]), 125
 FACE_RADIUS_MM = 80
 SPACING_MM = 1.5  # denser scans are thinned to this
 MIN_POINTS = 300
 TRIES = 3
-MIN_LIKENESS, SURE_LIKENESS = 0.5, 0.8
+MIN_LIKENESS, SURE_LIKENESS = 0.55, 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,10 +50,10 @@ def extract(points: Array, starts: Array | None = None) -> Face:
     return Face(face[np.linalg.norm(face, axis=1) < FACE_RADIUS_MM], head.surface)
 
 
-def range_image(points: Array) -> Surface:
+def range_image(points: Array, blur_mm: float = 2.0, grid: Grid = GRID) -> Surface:
     """Of a fitted face. Where the points are too sparse for the fine image, a coarser one stands in."""
-    fine, coarse = (Surface.of(points, GRID, blur_mm).z for blur_mm in (2.0, 3.5))
-    return Surface(GRID, np.where(np.isnan(fine), coarse, fine))
+    fine, coarse = (Surface.of(points, grid, blur_mm * times).z for times in (1, 1.75))
+    return Surface(grid, np.where(np.isnan(fine), coarse, fine))
 
 
 def _best_head(points: Array, starts: Array | None) -> Head | None:
@@ -66,7 +66,7 @@ def _best_head(points: Array, starts: Array | None) -> Head | None:
             continue
         head = rigid.moved(head, locate.fit(range_image(head)))
         surface = range_image(head)
-        heads.append(Head(float(locate.likeness(surface, np.eye(4))), head, surface))
+        heads.append(Head(locate.likeness_at_any_size(surface), head, surface))
         if heads[-1].likeness >= SURE_LIKENESS:
             break
     return max(heads, key=lambda head: head.likeness, default=None)

@@ -14,12 +14,13 @@ import numpy as np
 from doorward.errors import DoorwardError
 from doorward.vision.shape import cloud, rigid
 from doorward.vision.shape.mean_face import GRID, mean_face
-from doorward.vision.shape.surface import STEEPEST, Array, Grid, Surface, blurred, without
+from doorward.vision.shape.surface import STEEPEST, Array, Grid, Surface, blurred, regress
 
 PITCH_MM = 4.0
 REACH_MM = 3000  # from the middle of the scan; anything farther is a stray point
 WINDOW = Grid(left=-44.0, bottom=-44.0, pitch=PITCH_MM, columns=23, rows=26)  # about the nose tip
 YAWS, PITCHES, ROLLS = (-84, -56, -28, 0, 28, 56, 84), (-30, 0, 30), (-22, 0, 22)
+SIZES = 0.87, 1, 1.1
 PLACES = 2  # tried for each view
 
 
@@ -62,12 +63,18 @@ def likeness(surface: Surface, poses: Array) -> Array:
     behind = height / np.maximum(facing, STEEPEST)
     seen = (np.abs(behind) < 25) & (facing > STEEPEST)
     pair = np.stack(np.broadcast_arrays(points[:, 2], points[:, 2] - behind), -1)
-    rest = without(pair * seen[..., None], smooth * seen[..., None])
+    _, rest = regress(pair * seen[..., None], smooth * seen[..., None])
     mean, scan = rest[..., 0], rest[..., 1]
     correlation = (mean * scan).sum(-1) / np.sqrt((mean**2).sum(-1) * (scan**2).sum(-1) + 1)
     apart_mm = (np.abs(height) * seen).sum(-1) / (seen.sum(-1) + 1)
     score: Array = correlation * np.minimum(seen.mean(-1) * 1.5, 1) - np.maximum(apart_mm - 3, 0) / 10
     return score
+
+
+def likeness_at_any_size(surface: Surface) -> float:
+    """The best `likeness` of a fitted surface to a small, a middling and a large face."""
+    poses = np.array([np.diag([size, size, size, 1]) for size in SIZES])
+    return float(likeness(surface, rigid.align(_model()[0], surface, poses, (8, 6, 6))).max())
 
 
 @cache

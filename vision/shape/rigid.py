@@ -39,6 +39,19 @@ def best_motion(source: Array, target: Array) -> Array:
     return pose
 
 
+def rates(point: tuple[Array, Array, Array], normals: Array) -> tuple[Array, ...]:
+    """How fast points rise along their normals as they turn about x, y and z, and as they shift along them."""
+    (x, y, z), (nx, ny, nz) = point, normals
+    return y * nz - z * ny, z * nx - x * nz, x * ny - y * nx, nx, ny, nz
+
+
+def small_motion(step: Array) -> Array:
+    """From three turns in radians and three shifts, in the order of `rates`."""
+    pose = np.eye(4)
+    pose[:3, :3], pose[:3, 3] = cv2.Rodrigues(step[:3])[0], step[3:]
+    return pose
+
+
 def align(points: Array, surface: Surface, poses: Array, scales_mm: Sequence[float]) -> Array:
     """Refine one pose, or a stack of them at once, that lays (n, 3) points on a surface.
 
@@ -53,8 +66,8 @@ def align(points: Array, surface: Surface, poses: Array, scales_mm: Sequence[flo
     for scale in scales_mm:
         x, y, z = (rotation.astype(np.float32) @ centred).swapaxes(0, -2)
         shift = place.astype(np.float32).T[..., None]
-        height, (nx, ny, nz) = surface.heights(x + shift[0], y + shift[1], z + shift[2])
-        for row, values in enumerate((y * nz - z * ny, z * nx - x * nz, x * ny - y * nx, nx, ny, nz, height)):
+        height, normals = surface.heights(x + shift[0], y + shift[1], z + shift[2])
+        for row, values in enumerate((*rates((x, y, z), normals), height)):
             rows[..., row, :] = values
         rows *= (scale**2 / (scale**2 + height**2))[..., None, :]
         normal = rows @ rows.swapaxes(-1, -2)

@@ -13,7 +13,7 @@ import numpy as np
 
 from doorward.vision.shape import rigid
 from doorward.vision.shape.mean_face import GRID, mean_face, on_face
-from doorward.vision.shape.surface import Array, Surface, blurred, without
+from doorward.vision.shape.surface import Array, Surface, blurred, regress
 
 WORST = -1.0
 SCALES_MM = (8, 5, 4, 3)
@@ -29,15 +29,22 @@ class Reference:
 
     def __init__(self, surface: Surface, mean: Surface | None = None) -> None:
         self.surface, self.mean = surface, mean or mean_face()
-        self.curvature = cv2.patchNaNs(cv2.Laplacian(blurred(surface.z, 1.8), -1), 0).clip(-1.5, 1.5).ravel()
+        self.curvature = (
+            cv2.patchNaNs(cv2.Laplacian(blurred(surface.z, 3.6 / surface.grid.pitch), -1), 0).clip(-1.5, 1.5).ravel()
+        )
 
 
 class Comparison(NamedTuple):
     score: float
     """1 for the same surface, about 0 for a stranger, and WORST where too little overlaps."""
+    pose: Array
+    """Lays the probe on the reference."""
     points: Array
-    """(n, 3): the probe's overlap, laid on the reference."""
+    """(n, 3): the overlap, so laid."""
     difference_mm: Array
+
+
+_NO_OVERLAP = Comparison(WORST, np.eye(4), np.zeros((0, 3)), np.zeros(0))
 
 
 def sample(surface: Surface) -> Array:
@@ -51,24 +58,26 @@ def sample(surface: Surface) -> Array:
 def compare(reference: Reference, probe: Array, start: Array | None = None) -> Comparison:
     """`start` brings the (n, 3) probe within a few millimetres and degrees of the mean face, if it is not there yet."""
     if len(probe) < MIN_OVERLAP:
-        return Comparison(WORST, probe[:0], np.zeros(0))
+        return _NO_OVERLAP
     pose = rigid.align(probe, reference.surface, np.eye(4) if start is None else start, SCALES_MM)
     x, y, z = laid = rigid.moved(probe, pose).T
-    difference, (nx, ny, nz) = reference.surface.heights(x, y, z)
+    difference, normals = reference.surface.heights(x, y, z)
     unusual = reference.mean.heights(x, y, z)[0]
     overlap = (np.abs(difference) < OVERLAP_MM) & (np.abs(unusual) < OVERLAP_MM)
     count = np.count_nonzero(overlap)
     if count < max(MIN_OVERLAP, len(probe) / 4):
-        return Comparison(WORST, probe[:0], np.zeros(0))
+        return _NO_OVERLAP
 
-    smoothing = reference.curvature[reference.surface.grid.cells(x, y)] * nz
-    motion = y * nz - z * ny, z * nx - x * nz, x * ny - y * nx, nx, ny, nz
+    smoothing = reference.curvature[reference.surface.grid.cells(x, y)] * normals[2]
+    motion = rigid.rates((x, y, z), normals)
     weights = overlap / np.sqrt(1 + (difference / EXPRESSION_MM) ** 2)
     rows = np.array([difference, unusual, smoothing, *motion], np.float64) * weights
-    apart_mm, unusual_mm = np.abs(without(rows[:2].T, rows[2:].T)).sum(0) / count
+    fitted, rest = regress(rows[:2].T, rows[2:].T)
+    apart_mm, unusual_mm = np.abs(rest.T).sum(1) / count
     # An ordinary face is close to everyone, so the same closeness says less of it.
     score = 1 - apart_mm / np.sqrt(TYPICAL_MM * max(unusual_mm, TYPICAL_MM / 4))
-    return Comparison(max(float(score), WORST), laid.T[overlap], difference[overlap])
+    pose = rigid.small_motion(-fitted[1:, 0]) @ pose  # what smoothing had pulled the alignment aside by
+    return Comparison(max(float(score), WORST), pose, laid.T[overlap], difference[overlap])
 
 
 def register(points: Array, surface: Surface, starts: Array) -> Array:

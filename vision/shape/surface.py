@@ -42,8 +42,8 @@ class Grid(NamedTuple):
         """Flat indices. Whatever is outside falls in the rim, which is always a hole."""
         column = (x - (self.left - self.pitch / 2)) * (1 / self.pitch)
         row = (y - (self.bottom - self.pitch / 2)) * (1 / self.pitch)
-        cells: Array = row.clip(0, self.rows - 1).astype(np.intp) * self.columns
-        cells += column.clip(0, self.columns - 1).astype(np.intp)
+        cells: Array = np.minimum(np.maximum(row, 0), self.rows - 1).astype(np.intp) * self.columns
+        cells += np.minimum(np.maximum(column, 0), self.columns - 1).astype(np.intp)
         return cells
 
 
@@ -111,11 +111,11 @@ def blurred(image: Array, sigma: float) -> Array:
     return average
 
 
-def without(values: Array, terms: Array) -> Array:
-    """What is left of (..., n, k) values once their least-squares fit by (..., n, m) terms is taken away."""
+def regress(values: Array, terms: Array) -> tuple[Array, Array]:
+    """The least-squares fit of (..., n, k) values by (..., n, m) terms: its coefficients, and what it leaves."""
     across = terms.swapaxes(-1, -2)
-    rest: Array = values - terms @ np.linalg.solve(across @ terms + 1e-4 * np.eye(terms.shape[-1]), across @ values)
-    return rest
+    coefficients = np.linalg.solve(across @ terms + 1e-4 * np.eye(terms.shape[-1]), across @ values)
+    return coefficients, values - terms @ coefficients
 
 
 def _slopes(z: Array, pitch: float) -> tuple[Array, Array]:

@@ -1,7 +1,7 @@
 """A face's range image as stored bytes.
 
 Format 1 is a little-endian header (format, left, bottom, pitch, columns, rows) and then, compressed by zlib, the
-heights row by row, as int16 tenths of a millimetre, each less the one before. HOLE marks a cell with no surface.
+heights row by row, as int16 steps of STEP_MM, each less the one before. HOLE marks a cell with no surface.
 """
 
 import struct
@@ -14,12 +14,13 @@ from doorward.vision.shape.surface import Grid, Surface
 
 FORMAT = 1
 HEADER = struct.Struct("<B3f2B")
+STEP_MM = 0.2
 HOLE = -10_000
 
 
 def pack(surface: Surface) -> bytes:
-    tenths = np.nan_to_num(surface.z * 10, nan=HOLE).round().ravel()
-    return HEADER.pack(FORMAT, *surface.grid) + zlib.compress(np.diff(tenths, prepend=0).astype("<i2").tobytes())
+    steps = np.nan_to_num(surface.z / STEP_MM, nan=HOLE).round().ravel()
+    return HEADER.pack(FORMAT, *surface.grid) + zlib.compress(np.diff(steps, prepend=0).astype("<i2").tobytes())
 
 
 def unpack(stored: bytes) -> Surface:
@@ -27,8 +28,8 @@ def unpack(stored: bytes) -> Surface:
         raise DoorwardError("the shape template is in a format that this release does not know")
     try:
         grid = Grid(*HEADER.unpack_from(stored)[1:])
-        steps = np.frombuffer(zlib.decompress(stored[HEADER.size :]), "<i2")
-        tenths = steps.cumsum(dtype=np.int16).reshape(grid.rows, grid.columns)
+        rises = np.frombuffer(zlib.decompress(stored[HEADER.size :]), "<i2")
+        steps = rises.cumsum(dtype=np.int16).reshape(grid.rows, grid.columns)
     except (struct.error, zlib.error, ValueError) as error:
         raise DoorwardError(f"the shape template is damaged: {error}") from None
-    return Surface(grid, np.where(tenths == HOLE, np.float32("nan"), tenths * np.float32(0.1)))
+    return Surface(grid, np.where(steps == HOLE, np.float32("nan"), steps * np.float32(STEP_MM)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from statistics import fmean
 from typing import NamedTuple
 
 import cv2
@@ -10,15 +11,16 @@ import numpy as np
 from doorward.vision.shape import cloud, locate, rigid, robust
 from doorward.vision.shape.face import range_image
 from doorward.vision.shape.mean_face import LANDMARKS, mean_face
-from doorward.vision.shape.surface import Array, Surface, blurred
+from doorward.vision.shape.surface import Array, Grid, Surface, blurred
 
 Lens = tuple[float, float, float, float]  # fx, fy, cx, cy
 
-SIZE = 84  # cells a side, with the landmarks' mean in the middle
-CELL_MM = 2.4
+SIZE = 68  # cells a side, with the landmarks' mean in the middle
+CELL_MM = 3.0
 DEEP_MM = 110  # before or behind the middle of the face; the rest is background
 MIDDLE_Z = -28  # of the mean face, between the landmarks
-PROBE_POINTS = 700
+PROBE_POINTS = 600
+FUSED_GRID = Grid(left=-81.0, bottom=-96.0, pitch=3.0, columns=55, rows=66)  # a depth camera resolves no more
 MIN_LIKENESS = 0.3
 
 
@@ -39,22 +41,21 @@ class Probe(NamedTuple):
 
 def view(depth_mm: Array, landmarks: Array, lens: Lens) -> View | None:
     """From a uint16 depth image and five landmarks in it. None if the middle of the face has no depth."""
-    (left, top), (right, bottom) = landmarks.min(0).clip(0).astype(int), landmarks.max(0).clip(0).astype(int)
-    middle = depth_mm[top : bottom + 1, left : right + 1]
-    readings = np.sort(middle[middle > 0])
+    xs, ys = landmarks.T.tolist()
+    middle = depth_mm[max(int(min(ys)), 0) : int(max(ys)) + 1, max(int(min(xs)), 0) : int(max(xs)) + 1]
+    readings = middle[middle > 0]
     if len(readings) < 10:
         return None
-    distance = float(readings[len(readings) // 4 : -len(readings) // 4].mean())
+    distance = float(np.partition(readings, len(readings) // 2)[len(readings) // 2])
     fx, fy, cx, cy = lens
-    zoom = distance / CELL_MM / np.array([fx, fy])
-    shift = SIZE / 2 - landmarks.mean(0) * zoom
-    patch = cv2.warpAffine(depth_mm, np.c_[np.diag(zoom), shift], (SIZE, SIZE), flags=cv2.INTER_NEAREST)
-    relief = patch.astype(np.float32) - distance
+    focal = distance / CELL_MM
+    zoom_x, zoom_y = focal / fx, focal / fy
+    shift_x, shift_y = SIZE / 2 - fmean(xs) * zoom_x, SIZE / 2 - fmean(ys) * zoom_y
+    warp = np.array([[zoom_x, 0, shift_x], [0, zoom_y, shift_y]])
+    relief = cv2.warpAffine(depth_mm, warp, (SIZE, SIZE), flags=cv2.INTER_NEAREST).astype(np.float32) - distance
     relief[np.abs(relief) > DEEP_MM] = np.nan
-    centre_x, centre_y = (cx, cy) * zoom + shift
-    return View(
-        relief, distance, (distance / CELL_MM, distance / CELL_MM, centre_x, centre_y), landmarks * zoom + shift
-    )
+    lens = focal, focal, cx * zoom_x + shift_x, cy * zoom_y + shift_y
+    return View(relief, distance, lens, landmarks @ warp[:, :2] + warp[:, 2])
 
 
 def probe(views: Sequence[View]) -> Probe:
@@ -62,15 +63,15 @@ def probe(views: Sequence[View]) -> Probe:
     last = views[-1]
     stack = np.array([view.relief_mm for view in views])
     known = np.isfinite(stack)
-    count = known.sum(0, np.float32)
+    count = known.sum(0, np.uint8).astype(np.float32)
     count[count == 0] = np.nan
     relief = np.where(known, stack, np.float32(0)).sum(0) / count
-    smooth = blurred(relief, 0.7)
+    smooth = blurred(relief, 0.55)
     start = _pose(last._replace(relief_mm=smooth))
 
     x, y, z = rigid.moved(_pattern(), np.linalg.inv(start)).T
     fx, fy, cx, cy = last.lens
-    column, row = (at.round().clip(0, SIZE - 1).astype(np.intp) for at in (cx - fx * x / z, cy + fy * y / z))
+    column, row = _cells(np.array([cx - fx * x / z, cy + fy * y / z]))
     read = np.isfinite(relief[row, column])
     row, column = row[read], column[read]
     return Probe(cloud.from_depth(column, row, smooth[row, column] + last.distance_mm, last.lens), start)
@@ -87,8 +88,8 @@ def fuse(views: Sequence[View]) -> Surface | None:
         poses = [rigid.align(cloud.some(points, 800), fused, np.eye(4), (12, 8, 6, 4, 4)) for points in clouds]
         clouds = [rigid.moved(points, pose) for points, pose in zip(clouds, poses, strict=True)]
         fused = range_image(np.concatenate(clouds))
-    fused = range_image(rigid.moved(np.concatenate(clouds), locate.fit(fused)))
-    return fused if locate.likeness(fused, np.eye(4)) >= MIN_LIKENESS else None
+    fused = range_image(rigid.moved(np.concatenate(clouds), locate.fit(fused)), grid=FUSED_GRID)
+    return fused if locate.likeness_at_any_size(fused) >= MIN_LIKENESS else None
 
 
 def _points(view: View) -> Array:
@@ -99,10 +100,15 @@ def _points(view: View) -> Array:
 def _pose(view: View) -> Array:
     """From the camera's frame to the mean face's. A landmark with no depth, as behind glasses, takes the mean's."""
     column, row = view.landmarks.T
-    relief = view.relief_mm[tuple(view.landmarks.round().clip(0, SIZE - 1).astype(np.intp).T[::-1])]
+    relief = view.relief_mm[tuple(_cells(np.array([row, column])))]
     expected = MIDDLE_Z - LANDMARKS[:, 2]
     relief = np.where(np.abs(relief - expected) < 35, relief, expected)
     return rigid.best_motion(cloud.from_depth(column, row, relief + view.distance_mm, view.lens), LANDMARKS)
+
+
+def _cells(places: Array) -> Array:
+    cells: Array = np.minimum(np.maximum(places + 0.5, 0), SIZE - 1).astype(np.intp)
+    return cells
 
 
 @cache
