@@ -24,9 +24,9 @@ class Policy(Model):
     calibration: Calibration
     thresholds: Thresholds
 
-    def in_force(self, people: int) -> Thresholds:
-        """`people` is how many a face is searched among: 1 for card plus face."""
-        asked, floor = self.thresholds, floors(people)
+    def in_force(self, looks: int) -> Thresholds:
+        """`looks` is how many templates a face is compared with: everyone's, or the card holder's."""
+        asked, floor = self.thresholds, floors(looks)
         return Thresholds(
             relief=max(asked.relief, floor.relief),
             spoof=max(asked.spoof, floor.spoof),
@@ -35,9 +35,9 @@ class Policy(Model):
         )
 
 
-def floors(people: int) -> Thresholds:
+def floors(looks: int) -> Thresholds:
     """The loosest thresholds that a door may use."""
-    match = impostor_score(STRANGER_CHANCE / (TRIES * max(people, 1)))
+    match = impostor_score(STRANGER_CHANCE / (TRIES * max(looks, 1)))
     return Thresholds(relief=_RELIEF_FLOOR, spoof=_SPOOF_FLOOR, match=match, shape=_SHAPE_FLOOR)
 
 

@@ -86,7 +86,7 @@ def measure(depth_mm: NDArray[np.uint16], marks: Marks, distance_mm: float, foca
         middle=middle,
         nose=1.5 * nose,
         surround=1.75 * surround,
-        cheeks=2.6 * cheeks,
+        cheeks=3 * cheeks,
         eyes=1.2 - _sunken_mm(depth_mm, marks, distance_mm, focal) / 20,
         likeness=float(smooth @ _SMOOTH_RELIEF / (np.linalg.norm(smooth) + 1e-9)),
         smoothness=1.5 - float(_smoothed(misfit).std()) / 5,

@@ -72,7 +72,7 @@ class Attempt:
             return Verdict(Reason.WRONG_MODELS, Scores())
         if self.claim and self.claim.person is None:
             return Verdict(Reason.NO_CARD, Scores())
-        thresholds = policy.in_force(1 if self.claim else len(snapshot.gallery))
+        thresholds = policy.in_force(snapshot.gallery.looks(self.claim.person if self.claim else None))
         self.scores = self._liveness(policy, thresholds)
         evidence = Evidence(self.scores)
         if len(self._frames) > 1 and not not_live(self.scores, thresholds):

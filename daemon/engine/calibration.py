@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from itertools import combinations
 
 import numpy as np
 
@@ -20,6 +19,7 @@ Progress = Callable[[int, int], None]
 
 MIN_FRAMES = 2
 _BOUNDARY, _LENIENT = 0.5, 0.4  # spoof scores: midway between the classes, and a little nearer the attacks
+_ALIKE = 0.7
 _KEPT_SCORES = 5000  # of each kind; more are thinned evenly, with the extremes kept
 
 
@@ -42,6 +42,8 @@ def calibrate(models: Models, takes: Iterable[Take], progress: Progress = lambda
     form = _shape_scores(clips)
     if only_logged := shape.why_not_enforced(form):
         notes.append(only_logged)
+    if max(match.negatives()[0], default=0) > _ALIKE:
+        notes.append("two people in the set score like one person. If they are one, give their takes one folder")
     loosest = floors(1)
     camera = clips[0].camera
     return Calibration(
@@ -56,7 +58,7 @@ def calibrate(models: Models, takes: Iterable[Take], progress: Progress = lambda
             match=_lowest_eer_threshold(match, loosest.match),
             shape=shape.threshold(form),
         ),
-        notes=(split.note, *training.notes(families, discriminants), *notes),
+        notes=(*training.notes(split, families, discriminants), *notes),
     )
 
 
@@ -83,9 +85,8 @@ def _read(models: Models, takes: list[Take], progress: Progress) -> tuple[list[C
     counts: dict[str, list[str]] = defaultdict(list)
     for take, why in left_out:
         counts[take.attack or "bona fide"].append(why)
-    return clips, [
-        f"left out: {len(whys)} of the {kind} takes. In the first, {whys[0]}" for kind, whys in counts.items()
-    ]
+    notes = [f"left out: {len(whys)} of the {kind} takes. In the first, {whys[0]}" for kind, whys in counts.items()]
+    return clips, notes
 
 
 def _relief_scores(clips: list[Clip]) -> CheckScores:
@@ -113,10 +114,13 @@ def _match_scores(clips: list[Clip]) -> CheckScores:
     """Each pair of takes is compared once, so a genuine pair is never from one take."""
     templates = np.array([clip.embeddings.mean(axis=0) for clip in clips])
     templates /= np.linalg.norm(templates, axis=1, keepdims=True)
+    people = np.array([clip.take.person for clip in clips])
     scores: dict[str | None, list[float]] = defaultdict(list)
-    for enrolled, probe in combinations(range(len(clips)), 2):
-        kind = None if clips[enrolled].take.person == clips[probe].take.person else "impostor"
-        scores[kind].append(float((clips[probe].embeddings @ templates[enrolled]).min()))
+    for number, clip in enumerate(clips[1:], 1):
+        against_earlier = (clip.embeddings @ templates[:number].T).min(axis=0)
+        same = people[:number] == clip.take.person
+        scores[None] += against_earlier[same].tolist()
+        scores["impostor"] += against_earlier[~same].tolist()
     return _check_scores(scores)
 
 
@@ -129,7 +133,7 @@ def _shape_scores(clips: list[Clip]) -> CheckScores:
 
 
 def _check_scores(scores: dict[str | None, list[float]]) -> CheckScores:
-    kept = {kind: tuple(spread(sorted(values), _KEPT_SCORES)) for kind, values in scores.items()}
+    kept = {kind: tuple(spread(sorted(values), _KEPT_SCORES)) for kind, values in scores.items() if values}
     attacks = {kind: AttackScores(derived=kind in training.DERIVED, scores=v) for kind, v in kept.items() if kind}
     return CheckScores(genuine=kept.get(None, ()), attacks=attacks)
 
@@ -143,10 +147,9 @@ def _lowest_eer_threshold(scores: CheckScores, floor: float) -> float:
 def _spoof_threshold(scores: CheckScores, families: dict[str, str], discriminants: list[Discriminant]) -> float:
     """The EER threshold against the attacks that were learnt. Of a gap, the value nearest the one preferred."""
     taught = {discriminant.family for discriminant in discriminants}
-    negatives = [
-        s for kind, attack in scores.attacks.items() if families.get(kind, kind) in taught for s in attack.scores
-    ]
-    masks_learnt = bool(taught - {training.SHEET, *training.DERIVED})
+    kinds = [kind for kind in scores.attacks if families.get(kind, kind) in taught]
+    negatives = [score for kind in kinds for score in scores.attacks[kind].scores]
+    masks_learnt = any(families.get(kind, training.SHEET) != training.SHEET for kind in kinds)
     preferred = _BOUNDARY if masks_learnt else _LENIENT
     threshold = rates.eer_threshold(negatives, scores.genuine, gap="lowest") if negatives else preferred
     if max(negatives, default=0) < min(scores.genuine):

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from doorward.daemon.engine import finder
 from doorward.daemon.engine.attempt import Attempt
 from doorward.daemon.engine.observation import Observation
-from doorward.daemon.engine.presence import SEARCH_S, Presence
+from doorward.daemon.engine.presence import NOTICE_MM, SEARCH_S, Presence
 from doorward.daemon.engine.snapshot import Claim, Snapshot, Step
 from doorward.daemon.engine.stopwatch import Stopwatch
 from doorward.daemon.engine.visit import Visit
@@ -53,7 +53,7 @@ class Engine:
         self._visits: list[Visit] = []
         self._turn: _Turn | None = None
         self._searched_s = -math.inf
-        self._empty = Skip.NOBODY
+        self._no_visit = Step(Skip.NOBODY)
 
     @property
     def stage_seconds(self) -> dict[str, float]:
@@ -100,14 +100,14 @@ class Engine:
                 visit.watch(frame)
         self._visits = [visit for visit in self._visits if not visit.over(now_s)]
         resting = [visit.in_place and self._held(visit, snapshot, claim, now_s) for visit in self._visits]
-        interval_s = presence.interval_s if not resting else _RESTING_SEARCH_S if all(resting) else SEARCH_S
+        interval_s = _RESTING_SEARCH_S if resting and all(resting) else presence.interval_s
         if now_s - self._searched_s >= interval_s:
             for visit in self._search(frame, presence):
                 if self._takes_turn(visit, frame, snapshot, claim):
                     self._turn = _Turn(visit, Attempt(self._models, self._stopwatch, claim, now_s), now_s)
                     return self._weigh(self._turn, snapshot)
         if not self._visits:
-            return Step(self._empty)
+            return self._no_visit
         visit = self._visits[0]
         skip = self._held(visit, snapshot, claim, now_s) or visit.skip or Skip.NO_FACE
         return Step(skip, visit.last.sighting)
@@ -124,27 +124,19 @@ class Engine:
         """Bring the visits up to date. Gives those whose faces were seen, in the order of their turns."""
         region = presence.region(frame)
         if not self._visits and not region:
-            self._empty = Skip.NOBODY
+            self._no_visit = Step(Skip.NOBODY)
             return []
         with self._stopwatch("find"):
-            faces, self._empty = finder.search(self._models, frame, region)
+            faces, why_none = finder.search(self._models, frame, region)
         self._searched_s = frame.time_s
+        self._no_visit = Step(Skip.TOO_FAR, faces[0].sighting) if faces else Step(why_none)
         unseen = self._visits
-        seen = [self._visit_of(face, unseen) for face in faces]
+        seen = [visit for face in faces if (visit := _visit_of(face, unseen))]
         for visit in unseen:
             visit.confirmed_s = -math.inf
         seen.sort(key=lambda visit: visit.refusals)  # so that a poster on the wall cannot take every turn
         self._visits = seen + unseen[: finder.MAX_FACES]
         return seen
-
-    def _visit_of(self, face: Observation, unseen: list[Visit]) -> Visit:
-        """The nearest of `unseen`, which is taken from the list, or else a new visit."""
-        apart = [math.dist(visit.last.position_mm, face.position_mm) for visit in unseen]
-        if min(apart, default=math.inf) > _SAME_VISIT_MM:
-            return Visit(face)
-        visit = unseen.pop(apart.index(min(apart)))
-        visit.see(face)
-        return visit
 
     def _takes_turn(self, visit: Visit, frame: Frame, snapshot: Snapshot, claim: Claim | None) -> bool:
         doubtful = visit.admitted is not None and frame.time_s - visit.confirmed_s >= _CONFIRM_S
@@ -209,6 +201,16 @@ class Engine:
         if verdict.person is None:
             self._pace.fail(now_s)
         return Step(None, visit.last.sighting, verdict.scores, verdict, attempt.claim)
+
+
+def _visit_of(face: Observation, unseen: list[Visit]) -> Visit | None:
+    """The nearest of `unseen`, which is taken from the list, or else a new visit. None begins outside the zone."""
+    apart = [math.dist(visit.last.position_mm, face.position_mm) for visit in unseen]
+    if min(apart, default=math.inf) > _SAME_VISIT_MM:
+        return None if face.skip is Skip.TOO_FAR else Visit(face)
+    visit = unseen.pop(apart.index(min(apart)))
+    visit.see(face)
+    return visit if face.position_mm[2] < NOTICE_MM else None
 
 
 def _jumped(last: Observation, seen: Observation) -> bool:

@@ -16,8 +16,8 @@ from doorward.vision.texture import CHANNELS
 
 Floats = NDArray[np.float64]
 
-_SHRINKAGE = 0.2
-_TIE = 2.0
+_SHRINKAGE = 0.35
+_TIE = 3.0  # for one person; more people need less
 _MIN_SEPARATION = 2.5  # between the classes' means, in deviations
 _STEEPNESS = 3.0  # the mean bona fide face scores 0.95, and the mean attack 0.05
 
@@ -31,15 +31,19 @@ def score(discriminants: Sequence[Discriminant], histograms: Floats) -> Floats:
 
 
 def train(
-    bona_fide: Floats, attacks: Mapping[str, Floats], channels: Sequence[Channel] = ("color", "depth")
+    bona_fide: Floats, attacks: Mapping[str, Floats], channels: Sequence[Channel] = ("color", "depth"), people: int = 7
 ) -> list[Discriminant]:
-    """From (samples, 3, 531) arrays, the attacks by family. Test each with `separates` on other samples."""
+    """From (samples, 3, 531) arrays, the attacks by family. Test each with `separates` on other samples.
+
+    `people` is about how many the samples are of.
+    """
+    tie = _TIE / people
     discriminants = []
     for (family, histograms), channel in product(attacks.items(), channels):
         real, fake = _features(bona_fide, channel), _features(histograms, channel)
         if np.allclose(real.mean(axis=0), fake.mean(axis=0)):
             continue
-        weights = _tied(lda.train(_tied(real), _tied(fake), energy=1.0, shrinkage=_SHRINKAGE).weights)
+        weights = _tied(lda.train(_tied(real, tie), _tied(fake, tie), energy=1.0, shrinkage=_SHRINKAGE).weights, tie)
         high, low = float((real @ weights).mean()), float((fake @ weights).mean())
         gain = 2 * _STEEPNESS / (high - low)
         scaled, bias = (gain * weights).round(5).tolist(), -gain * (high + low) / 2
@@ -63,10 +67,10 @@ def _features(histograms: Floats, channel: Channel) -> Floats:
     return np.sqrt(histograms[..., CHANNELS[channel], :]).reshape(*histograms.shape[:-2], -1)
 
 
-def _tied(features: Floats) -> Floats:
+def _tied(features: Floats, tie: float) -> Floats:
     """Stretches what all nine blocks share, so that shrinkage favours a texture over the layout of a few faces.
 
     The map is linear and symmetric: applied to the weights as well, it folds into them.
     """
     blocks = features.reshape(-1, 9, lbp.BINS)
-    return np.asarray(blocks + _TIE * blocks.mean(axis=1, keepdims=True)).reshape(features.shape)
+    return np.asarray(blocks + tie * blocks.mean(axis=1, keepdims=True)).reshape(features.shape)

@@ -55,7 +55,7 @@ def families(clips: list[Clip]) -> dict[str, str]:
 
 
 def train(parts: Split, family_of: dict[str, str], rng: Rng) -> list[Discriminant]:
-    """Recorded attacks teach what they can. Masks, or sheets, of which they teach nothing are derived."""
+    """Recorded attacks teach what they can. Masks, or sheets, are derived unless that was shown on held-out takes."""
     real = [[clip for clip in part if not clip.take.attack] for part in (parts.training, parts.held_out)]
     people = len({clip.take.person for clips in real for clip in clips})
     counts = _TRAINING_SAMPLES, _TESTING_SAMPLES
@@ -63,29 +63,36 @@ def train(parts: Split, family_of: dict[str, str], rng: Rng) -> list[Discriminan
 
     def learn(family: str, clips: list[list[Clip]], change: Change | None = None) -> list[Discriminant]:
         attacks = [_samples(part, count, rng, change) for part, count in zip(clips, counts, strict=True)]
-        trained = spoof.train(bona_fide[0], {family: attacks[0]}, _channels(family, people))
+        trained = spoof.train(bona_fide[0], {family: attacks[0]}, _channels(family, people), (people + 1) // 2)
         return [found for found in trained if spoof.separates(found, bona_fide[1], attacks[1])]
 
-    kept = []
+    kept, tested = [], set()
     for family in dict.fromkeys(family_of.values()):
-        clips = [[c for c in part if family_of.get(c.take.attack or "") == family] for part in parts[:2]]
-        if all(clips):
-            kept += learn(family, clips)
-    taught = {SHEET if discriminant.family == SHEET else "mask" for discriminant in kept}
+        training, held_out = ([c for c in part if family_of.get(c.take.attack or "") == family] for part in parts[:2])
+        learnt = learn(family, [training, held_out or training]) if training else []
+        kept += learnt
+        if learnt and held_out:
+            tested.add(SHEET if family == SHEET else "mask")
     for kind, change in derived.ATTACKS.items():
-        if kind not in taught:
+        if kind not in tested:
             kept += learn(f"derived {kind}", real, change)
     return kept
 
 
-def notes(family_of: dict[str, str], discriminants: list[Discriminant]) -> Iterator[str]:
+def notes(parts: Split, family_of: dict[str, str], discriminants: list[Discriminant]) -> Iterator[str]:
+    yield parts.note
     taught = {discriminant.family for discriminant in discriminants}
+    measured = {clip.take.attack for clip in parts.held_out} & family_of.keys()
     if made := sorted(taught & DERIVED.keys()):
         yield f"attacks derived from the bona fide frames, not measured: {', '.join(made)}"
     for family in sorted(set(family_of.values()) - taught):
         yield f"{family}: no discriminant could be learnt from these takes. Record more, of more people"
-    if set(family_of.values()) <= {SHEET}:
+    for kind in sorted(family_of.keys() - measured):
+        yield f"{kind}: the spoof check is not measured on it, since no held-out person has such a take"
+    if all(family_of[kind] == SHEET for kind in measured):
         yield "masks: untested"
+    if taught <= {SHEET, "derived sheet"}:
+        yield "the spoof check stops no mask: paint could not be told from these faces. Record nearer, in more light"
 
 
 def pooled(patches: list[texture.Patch]) -> spoof.Floats:

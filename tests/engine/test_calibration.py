@@ -93,6 +93,13 @@ def test_a_mask_that_cannot_be_told_from_a_face_is_reported_and_locks_nobody_out
     assert spoof.refused.errors == 0 and spoof.accepted["silicone"].rate == 1
 
 
+def test_the_only_mask_is_learnt_but_never_called_measured(models, development_takes):
+    takes = [take for take in development_takes[:16] if not take.attack or take[:3] == ("person 0", "2", "mask")]
+    calibration = calibrate(models, takes)
+    assert {("mask", "color"), ("derived mask", "detail")} <= taught(calibration)
+    assert "mask" not in calibration.scores["spoof"].attacks and "masks: untested" in calibration.notes
+
+
 def test_small_crops_serve_as_well_as_whole_frames(models, ada):
     frames = film(ada, 3)
     crops = [finder.usable(models, frame).crop() for frame in frames]

@@ -195,6 +195,14 @@ def test_scenery_in_the_zone_is_seldom_searched_and_hides_nobody(models, door, a
     assert counting.detections < 60
 
 
+def test_a_face_that_stays_beyond_the_zone_lets_the_door_rest(models, door, ada):
+    counting = Counting(models)
+    engine = Engine(counting)
+    for frame in sequence(film(placed(ada, 1700)) * 30):
+        assert engine.step(frame, door).verdict is None
+    assert engine.idle and counting.detections < 10
+
+
 def test_someone_who_has_stood_with_their_back_turned_is_found_when_they_turn(outcomes, ada):
     assert outcomes(film(turned_round(ada)) * 60 + film(ada) * 7) == [ADA_IN]
 
