@@ -21,6 +21,7 @@ from pathlib import Path
 
 from doorward.cli.connect import access, connect
 from doorward.doors import Unreachable, audit
+from doorward.doors.events import Decision
 from doorward.doors.feed import Feed
 from doorward.doors.requests.audit import LogFilter
 from doorward.doors.requests.people import RemovePerson
@@ -80,9 +81,10 @@ def run(site: Path, kills: int) -> Counter[str]:
     ledger, chance = Ledger(), random.Random(1)
     for _ in range(kills):
         with running.service(site, running.recording("member")) as service, Feed(access(site)) as feed:
+            running.wait_for(lambda: isinstance(feed.receive(0.1), Decision))
             changing = threading.Thread(target=ledger.change, args=(site, random.Random(chance.random())))
             changing.start()
-            ledger.listen(feed, time.monotonic() + chance.uniform(0.05, 1.2))
+            ledger.listen(feed, time.monotonic() + chance.uniform(0.05, 0.8))
             assert service.stop(signal.SIGKILL) == -signal.SIGKILL
             ledger.listen(feed, time.monotonic() + 0.05)
             changing.join()

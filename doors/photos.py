@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pi_heif
 from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL.ExifTags import Base
 
 from doorward.errors import DoorwardError
 
@@ -15,7 +16,7 @@ UPLOAD_SIDE = 720
 FORMATS = "JPEG", "PNG", "HEIF", "AVIF", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000"
 
 pi_heif.register_heif_opener()
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS takes its place
+warnings.filterwarnings("ignore", module="PIL")  # about size, for which there is MAX_PIXELS, and odd metadata
 
 
 class PhotoError(DoorwardError):
@@ -34,8 +35,11 @@ def read(
                 raise too_large
             factor = max(1, max(width, height) // side)
             opened.draft("RGB", (max(1, width // factor), max(1, height // factor)))  # a JPEG can be decoded small
-            ImageOps.exif_transpose(opened, in_place=True)
             image = _rgb(opened).reduce(max(1, max(opened.size) // side))
+            orientation = opened.getexif().get(Base.Orientation, 1)
+        image.info = {}  # turning would write the metadata anew, and fail on a damaged tag
+        image.getexif()[Base.Orientation] = orientation
+        ImageOps.exif_transpose(image, in_place=True)
     except Image.DecompressionBombError:
         raise too_large from None
     except UnidentifiedImageError:
@@ -50,7 +54,7 @@ def shrink(photo: Path | bytes) -> bytes:
     image, _ = read(photo, UPLOAD_SIDE)
     image.thumbnail((UPLOAD_SIDE, UPLOAD_SIDE))
     small = io.BytesIO()
-    image.save(small, "JPEG", quality=92, comment=b"")
+    image.save(small, "JPEG", quality=92)
     return small.getvalue()
 
 

@@ -16,7 +16,7 @@ _NUMERIC = re.compile(r"(?<![\d:])(\d{1,4})[-/. ] ?(\d{1,2})[-/. ] ?(\d{1,4})\.?
 
 def read_moment(text: str, zone: tzinfo | None, *, end: bool = False, order: Order | None = None) -> datetime:
     """`zone` is for text that names none; None is this machine's. With `end`, a bare date includes that whole day."""
-    text = text.strip()
+    text = re.sub(r"(UTC|GMT)(?=[-+])", "", text.strip())  # dateutil would read UTC+3 as three hours behind
     try:
         moment = _parse(text[:100], order, time())
     except (ValueError, OverflowError):

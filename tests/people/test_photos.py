@@ -72,6 +72,15 @@ def test_a_photo_gives_the_same_person_however_it_was_saved(face_models, tmp_pat
     assert embedding(saved) @ embedding(clean) > 0.8
 
 
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP"])
+def test_the_orientation_tag_is_followed_once(kind):
+    saved, picture = io.BytesIO(), Image.new("RGB", (60, 40))
+    picture.paste("white", (0, 0, 20, 20))
+    picture.save(saved, kind, exif=exif(6))
+    upright, _ = photos.read(saved.getvalue(), 100)
+    assert upright.size == (40, 60) and upright.getpixel((35, 5))[0] > 200
+
+
 def test_heic(face_models, tmp_path):
     subprocess.run([needs.program("heif-enc"), "-o", tmp_path / "a.heic", portrait()], check=True, capture_output=True)
     saved, clean = (template_from_photo(face_models, file) for file in (tmp_path / "a.heic", portrait()))

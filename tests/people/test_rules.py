@@ -128,7 +128,7 @@ def test_changes_apply_at_once_and_new_rules_do_not_lift_a_lockdown(admin, door)
 @pytest.mark.parametrize(
     "text",
     ["2027-03-25", "2027/3/25", "20270325", "25/03/2027", "3/25/2027", "25.03.2027", "25 Mar 2027", "25-Mar-27",
-     "March 25, 2027", "Thursday, 25 March 2027", "3/25/27", " 2027-03-25T00:00:00+01:00"],
+     "March 25, 2027", "Thursday, 25 March 2027", "3/25/27", " 2027-03-25T00:00:00+01:00", "2027-03-25 02:00 UTC+3"],
 )  # fmt: skip
 def test_dates_as_people_type_them(text):
     assert read_moment(text, ZoneInfo("Europe/Paris")) == utc("2027-03-24 23:00")
