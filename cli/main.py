@@ -1,9 +1,10 @@
 """The `doorward` command."""
 
+import gc
 import importlib
 import io
+import os
 import sys
-from importlib.util import find_spec
 
 import typer
 from pydantic import ValidationError
@@ -60,16 +61,20 @@ def build(command: str | None) -> typer.Typer:
         """Face verification with a depth camera, for unattended doors."""
 
     for module in [MODULES[command]] if command in MODULES else dict.fromkeys(MODULES.values()):
-        if find_spec(f"doorward.cli.{module}"):
-            app.add_typer(importlib.import_module(f"doorward.cli.{module}").app)
+        app.add_typer(importlib.import_module(f"doorward.cli.{module}").app)
     return app
 
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # names come in any script, and locales do not
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every package's metadata
     try:
-        build(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="doorward")
+        gc.disable()  # imports make no garbage, and walking them costs a third of a quick command
+        app = build(sys.argv[1] if len(sys.argv) > 1 else None)
+        gc.freeze()
+        gc.enable()
+        app(prog_name="doorward")
     except (DoorwardError, OSError) as error:
         sys.exit(f"doorward: {error}")
     except ValidationError as error:  # commands build their requests straight from their arguments
