@@ -45,8 +45,8 @@ def _number(text: str) -> float:
 
 def describe_state(state: PolicyState) -> str:
     lines = [
-        f"Policy {state.version}, for a {state.sensor} camera, searching {state.people} enrolled looks. Higher is stricter.",
-        f"{'':17}{'in force':>10}{'asked':>10}{'EER':>10}{'floor':>10}",
+        f"Policy {state.version}, for a {state.sensor} camera. Looks to search among: {state.people}.",
+        f"{'higher: stricter':17}{'in force':>10}{'asked':>10}{'EER':>10}{'floor':>10}",
     ]
     for check in get_args(Check):
         others = (getattr(column, check) for column in (state.asked, state.eer_thresholds, state.floors))

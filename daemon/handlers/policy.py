@@ -54,7 +54,7 @@ def export_policy(context: Context, request: ExportPolicy) -> Policy:
     """What a floor has raised is exported as raised, since `install_policy` would refuse it otherwise."""
     policy = _policy(context.door)
     in_force = policy.in_force(context.door.searched)
-    raised = {check: getattr(in_force, check) for check in CHECKS if _was_chosen(policy, check)}
+    raised: dict[str, float] = {check: getattr(in_force, check) for check in CHECKS if _was_chosen(policy, check)}
     return policy.model_copy(update={"thresholds": policy.thresholds.model_copy(update=raised)})
 
 

@@ -33,7 +33,8 @@ def _tcp(address: str) -> socket.socket:
     family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
     place = "" if host == "*" else host.strip("[]"), int(port)
     listener = socket.create_server(place, family=family, backlog=BACKLOG, dualstack_ipv6=host == "[::]")
-    # Each connection inherits these: one whose far end has vanished is closed within a minute.
+    # Each connection inherits these: it sends at once, and is closed a minute after its far end has vanished.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 30)
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, 10)

@@ -15,7 +15,7 @@ SMALL_FRAME = 64  # these never wait: among them are the pings that keep a waiti
 
 MOST_BYTES = MAX_REQUEST_BYTES + CHUNK  # with room for the handshake and encryption
 MOST_FRAMES = 256
-ALL_CONNECTIONS_BYTES = 3 * MOST_BYTES
+ALL_CONNECTIONS_BYTES = 2 * MOST_BYTES
 FRAME_EVERY_S = 0.001
 
 
