@@ -11,7 +11,7 @@ from pathlib import Path
 from doorward.daemon.backup import archive
 from doorward.daemon.door import Door
 from doorward.daemon.handlers.registry import Context
-from doorward.daemon.site import CONFIG_FILE, Site, write_durably
+from doorward.daemon.site import CONFIG_FILE, Site, given_key, write_durably
 from doorward.daemon.store import pieces
 from doorward.daemon.store.database import Database
 from doorward.daemon.store.store import DATABASE_FILE, KEY_FILE, Store
@@ -45,6 +45,10 @@ class Unpacked:
     def become(self, folder: Path) -> None:
         """Takes the place of whatever site is in the folder."""
         door = self.door
+        if credential := given_key(folder):
+            if credential != door.store.key:
+                raise DoorwardError(f"{folder} has a systemd credential with another key; remove that first")
+            (door.site.path / KEY_FILE).unlink()
         door.log(Changed(door=door.name, by="local", action="restore", details={"made": str(self.manifest.made)}))
         door.store.reserve.fill()
         door.store.database.close()

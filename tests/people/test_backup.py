@@ -94,6 +94,14 @@ def test_over_its_own_site_it_brings_back_nobody_who_was_removed_or_suspended(ad
     assert door.roster.find("Cy").groups == ("staff",) and door.rules.lockdown
 
 
+def test_a_key_that_is_kept_as_a_credential_is_not_restored_into_the_site(admin, door, tmp_path, monkeypatch):
+    enrol(admin, "Ann", 1)
+    make(admin, tmp_path / "backup", PASSPHRASE)
+    monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(door.site.path))
+    assert restored(tmp_path / "backup", tmp_path / "new").door.people == door.people
+    assert not (tmp_path / "new/site.key").exists()
+
+
 def test_a_wrong_passphrase_or_a_damaged_file_restores_nothing(admin, tmp_path):
     enrol(admin, "Ann", 1)
     file = tmp_path / "backup"
