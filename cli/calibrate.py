@@ -91,7 +91,7 @@ def _install(calibration: Calibration, site: Path | None, credentials: Path | No
         reports = {name: check.model_dump(mode="json") for name, check in checks.items()}
         print(json.dumps(state.model_dump(mode="json") | {"checks": reports, "plots": files}, indent=2))
         return
-    print(f"Policy {state.version} is in force, for a {state.sensor} camera and {state.people} enrolled.")
+    print(f"Policy {state.version} is in force, for a {state.sensor} camera.")
     for name, check in checks.items():
         _print_check(name, check)
     print("", *state.notes, f"plots: {', '.join(files)}", sep="\n")

@@ -1,6 +1,7 @@
 """A development set: takes of people and of attacks, and what calibration reads from each."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from doorward.vision.models import Models
 from doorward.vision.texture import Patch
 
 LAYOUT = "bona-fide/PERSON/TAKE/ and, if there are attacks, attacks/KIND/PERSON/TAKE/, each a recording"
+_SKIMMED = 16
 
 
 class Take(NamedTuple):
@@ -63,13 +65,11 @@ def takes(folder: Path) -> list[Take]:
     """The takes of a development-set folder, or of a folder of 3DMAD videos."""
     if not folder.is_dir():
         raise DoorwardError(f"{folder} is not a folder. A development set holds {LAYOUT}")
-    found = _takes(folder / "bona-fide", None)
-    if not found:
-        videos = sorted(threedmad.videos(folder).items())
-        found = [Take(f"{n.subject:02}", str(n), "mask" if n.is_mask else None, open_recording(p)) for n, p in videos]
+    found = [take for part in _named(folder, "bonafide") for take in _takes(part, None)] or _videos(folder)
     if not found:
         raise DoorwardError(f"{folder} has no bona fide takes. A development set holds {LAYOUT}")
-    return found + [take for kind in _folders(folder / "attacks") for take in _takes(kind, kind.name)]
+    kinds = [kind for part in _named(folder, "attack") for kind in _folders(part)]
+    return found + [take for kind in kinds for take in _takes(kind, kind.name)]
 
 
 def read(models: Models, take: Take) -> Clip | str:
@@ -90,12 +90,36 @@ def read(models: Models, take: Take) -> Clip | str:
 
 
 def _takes(folder: Path, attack: str | None) -> list[Take]:
-    found = []
-    for person in _folders(folder):
-        if (person / "camera.json").exists():
-            raise DoorwardError(f"{person} is a recording, one level too high. A development set holds {LAYOUT}")
-        found += [Take(person.name, take.name, attack, open_recording(take)) for take in _folders(person)]
-    return found
+    people = _folders(folder)
+    for path in folder, *people:
+        if (path / "camera.json").exists():
+            raise DoorwardError(f"{path} is a recording, but lies too high. A development set holds {LAYOUT}")
+    return [
+        Take(person.name, take.name, attack, open_recording(take)) for person in people for take in _folders(person)
+    ]
+
+
+def _videos(folder: Path) -> list[Take]:
+    return [
+        Take(f"{name.subject:02}", str(name), "mask" if name.is_mask else None, _Skimmed(path))
+        for name, path in sorted(threedmad.videos(folder).items())
+    ]
+
+
+@dataclass(frozen=True)
+class _Skimmed:
+    """A few frames of a video: decoding all of 3DMAD would take a quarter of an hour."""
+
+    path: Path
+
+    def __iter__(self) -> Iterator[Frame]:
+        video = open_recording(self.path)
+        return (video[index] for index in range(0, len(video), len(video) // _SKIMMED + 1))
+
+
+def _named(folder: Path, name: str) -> list[Path]:
+    """The folders of this name, however it was typed."""
+    return [path for path in _folders(folder) if re.sub(r"[\W_]|s$", "", path.name.lower()) == name]
 
 
 def _folders(folder: Path) -> list[Path]:

@@ -1,6 +1,7 @@
 """A template from a recording, or from frames taken at the camera."""
 
 from collections.abc import Iterable
+from itertools import compress
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from doorward.sensor.frame import Frame
 from doorward.vision.models import Models
 
 _FRAMES = 8
-_SAME_PERSON = 0.35  # frames of one sitting score far above this, and two people seldom reach it
+_SAME_PERSON = 0.4  # two people seldom reach this
+_SAME_SITTING = 0.6
 
 
 def template_from_frames(models: Models, frames: Iterable[Frame]) -> Template:
@@ -23,12 +25,15 @@ def template_from_frames(models: Models, frames: Iterable[Frame]) -> Template:
         raise DoorwardError(f"{where}: {found.faults}")
     embeddings = np.array([models.embed(seen.aligned()) for seen in found.faces])
     likeness = embeddings @ embeddings.T
-    if not likeness[likeness.sum(axis=1).argmax()].min() >= _SAME_PERSON:
-        raise DoorwardError(f"{where}: they seem to show more than one person. Record each person alone")
-    mean = embeddings.mean(axis=0)
+    own = likeness[likeness.sum(axis=1).argmax()] >= _SAME_PERSON
+    # A grimace or a poor view is like no other frame, and is dropped. A second person's frames are like each other.
+    strays = likeness[~own][:, ~own]
+    if own.mean() <= 0.5 or np.triu(strays, 1).max(initial=0) >= _SAME_SITTING:
+        raise DoorwardError(f"{where}: the frames seem to show more than one person. Record each person alone")
+    mean = embeddings[own].mean(axis=0)
     return Template(
         space=models.space,
         embedding=(mean / np.linalg.norm(mean)).astype("<f4").tobytes(),
         sensor=found.faces[0].view.camera.sensor,
-        shape=shape.fuse([seen.shape_view for seen in found.faces]),
+        shape=shape.fuse([seen.shape_view for seen in compress(found.faces, own)]),
     )

@@ -121,8 +121,14 @@ def test_a_folder_of_the_wrong_layout_says_what_is_expected(tmp_path, ada):
     with pytest.raises(DoorwardError, match="no bona fide takes"):
         devset.takes(tmp_path)
     recording.write(tmp_path / "bona-fide/ada", film(ada, 1))
-    with pytest.raises(DoorwardError, match="one level too high"):
+    with pytest.raises(DoorwardError, match="lies too high"):
         devset.takes(tmp_path)
+
+
+def test_folders_are_found_however_their_names_were_typed(tmp_path, ada):
+    for take in "Bona_Fide/ada/0", "Attack/print/ada/0":
+        recording.write(tmp_path / take, film(ada, 1))
+    assert [take[:3] for take in devset.takes(tmp_path)] == [("ada", "0", None), ("ada", "0", "print")]
 
 
 def test_the_command_serves_a_home_and_never_calls_a_derived_attack_measured(tmp_path, ada):
@@ -149,6 +155,10 @@ class TestEnrolment:
         template = template_from_frames(models, iter(film(scenes.empty(), 2) * 100 + film(ada, 2) * 10))
         assert (template.space, template.sensor) == (models.space, "composed") and template.shape
         assert np.linalg.norm(vector(template)) == pytest.approx(1)
+
+    def test_one_stray_frame_is_left_out(self, models, ada, ben):
+        frames = film(ada, 4)
+        assert template_from_frames(models, frames + film(ben, 1)) == template_from_frames(models, frames)
 
     def test_frames_without_one_usable_face_say_why(self, models, ada, ben):
         pair = scenes.together(scenes.placed(ada, 900, -150), scenes.placed(ben, 900, 150))
