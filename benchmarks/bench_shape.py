@@ -1,15 +1,15 @@
 """3D shape against Open3D, and against its budgets.
 
 Comparisons: two independent samplings of a simulated face, with 0.5 mm of noise, start 4 degrees and 4 mm apart. Both
-sides get the same points and build what they need of the target (a range image, blurred by half the points' spacing; normals and a tree), by CPU time on one
-thread, taking turns. Open3D runs point-to-plane ICP to its default convergence. The error is the RMS distance from the
-true pose, over five faces.
+sides get the same points and build what they need of the target: a range image, blurred by half the points' spacing,
+or normals and a tree. They are timed by CPU time on one thread, taking turns. Open3D runs point-to-plane ICP to its
+default convergence. The error is the RMS distance from the true pose, over five faces.
 
 Patches: six real Kinect patches are registered to their person. Open3D gets the same nine starts, and its own measure
 judges both: the mean distance to the nearest point, capped at 5 mm.
 
-The door's check includes averaging three views and unpacking the template. The study is timed through the command, by the
-clock, on all cores.
+The door's check includes averaging three views and unpacking the template. The study is timed through the command, by
+the clock, on all cores.
 """
 
 import time

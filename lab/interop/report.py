@@ -49,7 +49,8 @@ def draw_difference(first: Prepared, second: Prepared, names: tuple[str, str], p
             _shade(panel, face.surface, title)
         difference = panels[-1]
         x, y, _ = comparison.points.T
-        dots = difference.scatter(x, y, 30, comparison.difference_mm, "s", "RdBu_r", vmin=-SHOWN_MM, vmax=SHOWN_MM)
+        dots = difference.scatter(x, y, s=30, c=comparison.difference_mm, marker="s", cmap="RdBu_r")
+        dots.set_clim(-SHOWN_MM, SHOWN_MM)
         difference.figure.colorbar(dots, label="The second stands out by (mm)")
 
 

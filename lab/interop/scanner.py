@@ -13,7 +13,7 @@ Rng = np.random.Generator
 FOCAL = 575.0  # pixels, of both cameras' 640x480 depth images
 TURN_DEG = (-36, -12, 12, 36)
 GRAZING = 0.35  # the cosine below which the projected pattern is lost
-CHAIR_AXIS = np.float32([0, 0, -110])  # from the nose tip
+CHAIR_AXIS = np.array([0, 0, -110], np.float32)  # from the nose tip
 SCANNED = (-110.0, -150.0, 220.0, 290.0)  # left, bottom, width and height
 
 

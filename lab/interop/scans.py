@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import trimesh
-from pypcd4 import PointCloud
+from pypcd4.pypcd4 import PointCloud
 
 from doorward.errors import DoorwardError
 from doorward.vision.shape import cloud, face
+from doorward.vision.shape.locate import NoFace
 from doorward.vision.shape.surface import Array
 
 SUFFIXES = ".stl", ".ply", ".obj", ".pcd"
@@ -37,7 +38,7 @@ class Reader:
         points = self.points(path)
         try:
             return face.extract(points)
-        except face.NoFace as error:
+        except NoFace as error:
             raise BadScan(f"{path}: {error}") from None
 
     def points(self, path: Path) -> Array:

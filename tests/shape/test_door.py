@@ -44,7 +44,8 @@ def test_a_calibrated_door_refuses_a_members_looks_on_other_heads(models_folder)
     models = load(models_folder)
     stills = {n: (scenes.portrait(n, "neutral", 850), scenes.portrait(n, "smiling", 1000)) for n in range(10)}
     takes = [Take(str(n), str(t), None, scenes.film(stills[n][t], 3)) for n in stills for t in (0, 1)]
-    door = accuracy.site(models, takes, {"ada": scenes.film(scenes.portrait(20, "neutral", 850), 3)})
+    members = {str(n): scenes.film(scenes.portrait(n, "neutral", 850), 3) for n in range(20, 25)}
+    door = accuracy.site(models, takes, members)
 
     def verdict(still, door=door):
         ((_, only),) = accuracy.verdicts(models, door, scenes.film(still))
@@ -52,11 +53,11 @@ def test_a_calibrated_door_refuses_a_members_looks_on_other_heads(models_folder)
 
     assert door.policy.thresholds.shape is not None
     assert verdict(scenes.portrait(20)).granted
-    masks = [shapes.on_another_head(scenes.people("portraits")[20], head, 900) for head in range(1000, 1005)]
-    assert [verdict(mask).reason for mask in masks].count(Reason.WRONG_SHAPE) >= 4
+    masks = [shapes.on_another_head(scenes.people("portraits")[20 + n % 5], 1000 + n, 900) for n in range(10)]
+    assert [verdict(mask).reason for mask in masks].count(Reason.WRONG_SHAPE) >= 8
 
-    from_photo = [one.model_copy(update={"shape": None, "sensor": None}) for one in door.gallery.templates("ada")]
-    skipped = verdict(scenes.portrait(20), replace(door, gallery=door.gallery.changed({"ada": from_photo})))
+    from_photo = [one.model_copy(update={"shape": None, "sensor": None}) for one in door.gallery.templates("20")]
+    skipped = verdict(scenes.portrait(20), replace(door, gallery=door.gallery.changed({"20": from_photo})))
     assert (skipped.granted, skipped.shape_skipped, skipped.scores.shape) == (True, "no_shape", None)
 
 

@@ -40,7 +40,10 @@ def test_icp_undoes_a_motion_that_hausdorff_measures(faces):
 
 @given(*[st.floats(-180, 180)] * 3)
 def test_the_best_motion_between_paired_points_is_the_true_one(yaw, pitch, roll):
-    points, pose = np.random.default_rng(0).normal(size=(9, 3)), rigid.motion(yaw, pitch, roll, np.array([1, 2, 3]))
+    points, pose = (
+        np.random.default_rng(0).normal(size=(9, 3)),
+        rigid.motion(yaw, pitch, roll, shift=np.array([1, 2, 3])),
+    )
     assert rigid.best_motion(points, rigid.moved(points, pose)) == pytest.approx(pose, abs=1e-9)
 
 

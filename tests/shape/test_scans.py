@@ -110,7 +110,10 @@ def test_impossible_axes_are_refused(axes):
 def test_a_head_is_cut_from_a_body_that_is_nearer_than_its_nose_and_is_levelled(angles):
     head = shapes.head_points(1)
     body = np.r_[head, ball((230, 200, 170)) + np.float32([0, -340, -100]), np.float32([[9e4, 0, 0]])]
-    found, upright = face.extract(rigid.moved(body, rigid.motion(*angles, np.array([90, 0, -700])))), face.extract(head)
+    found, upright = (
+        face.extract(rigid.moved(body, rigid.motion(*angles, shift=np.array([90, 0, -700])))),
+        face.extract(head),
+    )
     assert (
         np.abs(
             robust.compare(robust.Reference(upright.surface), robust.sample(found.surface)).pose[:3, :3] - np.eye(3)

@@ -11,7 +11,7 @@ from doorward.vision.shape.locate import NoFace
 from doorward.vision.shape.mean_face import GRID
 from doorward.vision.shape.surface import LAYER_MM, Array, Grid, Surface
 
-HEAD_CENTRE, HEAD_RADIUS_MM = np.float32([0, 5, -50]), 125
+HEAD_CENTRE, HEAD_RADIUS_MM = np.array([0, 5, -50], np.float32), 125
 FACE_RADIUS_MM = 80
 SPACING_MM = 1.5  # denser scans are thinned to this
 MIN_POINTS = 300
@@ -79,4 +79,4 @@ def _nose_tip(surface: Surface) -> Array:
         raise NoFace("no face: the nose is missing")
     front = nose[:, 2].max()
     x, y, _ = np.average(nose, 0, np.maximum(nose[:, 2] - front + 2, 0))
-    return np.float32([x, y, front])
+    return np.array([x, y, front], np.float32)

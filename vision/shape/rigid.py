@@ -12,7 +12,7 @@ _EYE = np.eye(3)
 _DAMPING = np.diag([100, 100, 100, 0.1, 0.1, 0.1])  # keeps a step finite where there is little overlap
 
 
-def motion(yaw_deg: float = 0, pitch_deg: float = 0, roll_deg: float = 0, shift: Array | None = None) -> Array:
+def motion(yaw_deg: float = 0, pitch_deg: float = 0, roll_deg: float = 0, *, shift: Array | None = None) -> Array:
     """A roll about z, then a pitch about x, then a yaw about y, then a shift."""
     pitch, yaw, roll = (cv2.Rodrigues(axis)[0] for axis in np.diag(np.radians([pitch_deg, yaw_deg, roll_deg])))
     pose = np.eye(4)

@@ -62,7 +62,8 @@ class Surface:
         sums = [np.bincount(cells, weights, grid.rows * grid.columns) for weights in (None, *points.T)]
         moments = np.stack(sums, -1).reshape(grid.rows, grid.columns, 4).astype(np.float32)
         moments[[0, -1]] = moments[:, [0, -1]] = 0
-        count, x, y, z = cv2.split(cv2.GaussianBlur(moments, (0, 0), blur_mm / grid.pitch))
+        smooth: Array = cv2.GaussianBlur(moments, (0, 0), blur_mm / grid.pitch)
+        count, x, y, z = smooth.transpose(2, 0, 1)
         count[count < 1e-4] = np.nan
         # An average belongs to its points' centroid, which uneven sampling moves off the cell's centre.
         centre_x, centre_y = grid.centres()
@@ -78,8 +79,8 @@ class Surface:
         x, y = self.grid.centres()
         normal_z = 1 / np.sqrt(1 + slope_x**2 + slope_y**2)
         planes = np.empty((4, *self.z.shape), np.float32)
-        for plane, term in zip(planes, (-slope_x, -slope_y, 1, slope_x * x + slope_y * y - self.z), strict=True):
-            np.multiply(term, normal_z, out=plane)
+        planes[0], planes[1], planes[2], planes[3] = -slope_x, -slope_y, 1, slope_x * x + slope_y * y - self.z
+        planes *= normal_z
         holes = ~(normal_z > STEEPEST) | np.isnan(self.z)
         np.copyto(planes, _HOLE, where=holes)
         return planes.reshape(4, -1)
@@ -126,10 +127,9 @@ def _slopes(z: Array, pitch: float) -> tuple[Array, Array]:
 
 def _in_front(z: Array, cells: Array, grid: Grid) -> Array:
     z = z.astype(np.float32)
-    nearest = np.full(grid.rows * grid.columns, -np.inf, np.float32)
-    np.maximum.at(nearest, cells, z)
+    nearest = np.full((grid.rows, grid.columns), -np.inf, np.float32)
+    np.maximum.at(nearest.ravel(), cells, z)
     # In some cells only a hidden surface has a point: the teeth, or in a sparse cloud the back of the head.
-    nearest = nearest.reshape(grid.rows, grid.columns)
     closed = cv2.morphologyEx(nearest, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
     around = cv2.dilate(nearest, np.ones((2 * round(6 / grid.pitch) + 1,) * 2, np.uint8))
     front: Array = z > np.maximum(closed - max(LAYER_MM, 3 * grid.pitch), around - FAR_SIDE_MM).ravel()[cells]
