@@ -21,7 +21,7 @@ from doorward.vision.models import Models
 
 FRAMES = 3  # a try
 LIMIT_S = 1.0
-_WORTH_RETRYING = {Reason.NO_DEPTH, Reason.WRONG_SIZE, Reason.FLAT, Reason.SPOOF, Reason.UNKNOWN}
+_WORTH_RETRYING = [Reason.NO_DEPTH, Reason.WRONG_SIZE, Reason.FLAT, Reason.SPOOF, Reason.UNKNOWN]  # in order
 
 
 class Attempt:
@@ -41,7 +41,7 @@ class Attempt:
         self.embedding: NDArray[np.float32] | None = None
         self.scores = Scores()
         self.refusal: Verdict | None = None
-        """The last try's verdict, which stands if the attempt is cut short."""
+        """The verdict of the try that got furthest, which stands if the attempt is cut short."""
 
     def add(self, seen: Observation, snapshot: Snapshot, approaching: bool) -> Verdict | None:
         """Take one usable frame. Gives the verdict when the attempt is over."""
@@ -54,9 +54,11 @@ class Attempt:
             return None
         self._tries += 1
         self._frames, self._matches, self._views = [], [], []
-        if verdict.reason not in _WORTH_RETRYING or self._tries == TRIES or time_s - self._start_s >= LIMIT_S:
+        if verdict.reason not in _WORTH_RETRYING:
             return verdict
-        self.refusal = verdict
+        self.refusal = max(verdict, self.refusal or verdict, key=lambda tried: _WORTH_RETRYING.index(tried.reason))
+        if self._tries == TRIES or time_s - self._start_s >= LIMIT_S:
+            return self.refusal
         if approaching:  # the face is about to be seen better, so the tries are spread over the whole second
             self._resume_s = self._start_s + self._tries * LIMIT_S / TRIES
         return None

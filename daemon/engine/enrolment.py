@@ -28,7 +28,7 @@ def template_from_frames(models: Models, frames: Iterable[Frame]) -> Template:
     own = likeness[likeness.sum(axis=1).argmax()] >= _SAME_PERSON
     # A grimace or a poor view is like no other frame, and is dropped. A second person's frames are like each other.
     strays = likeness[~own][:, ~own]
-    if own.mean() <= 0.5 or np.triu(strays, 1).max(initial=0) >= _SAME_SITTING:
+    if own.sum() < min(len(own), 2) or np.triu(strays, 1).max(initial=0) >= _SAME_SITTING:
         raise DoorwardError(f"{where}: the frames seem to show more than one person. Record each person alone")
     mean = embeddings[own].mean(axis=0)
     return Template(

@@ -82,7 +82,7 @@ def train(parts: Split, family_of: dict[str, str], rng: Rng) -> list[Discriminan
 def notes(parts: Split, family_of: dict[str, str], discriminants: list[Discriminant]) -> Iterator[str]:
     yield parts.note
     taught = {discriminant.family for discriminant in discriminants}
-    measured = {clip.take.attack for clip in parts.held_out} & family_of.keys()
+    measured = {clip.take.attack for clip in parts.held_out if clip.take.attack}
     if made := sorted(taught & DERIVED.keys()):
         yield f"attacks derived from the bona fide frames, not measured: {', '.join(made)}"
     for family in sorted(set(family_of.values()) - taught):

@@ -89,6 +89,10 @@ def test_a_stranger_is_unknown_however_many_are_enrolled(models, door, outcomes,
     assert outcomes(film(stranger), snapshot) == [(Reason.UNKNOWN, None)]
 
 
+def test_a_refusal_names_the_furthest_check_that_any_try_reached(outcomes, stranger):
+    assert outcomes(film(stranger, 3) + film(attack("flat", stranger), 6)) == [(Reason.UNKNOWN, None)]
+
+
 def test_a_match_that_flips_between_frames_is_ambiguous(outcomes, ada, ben):
     assert outcomes(film(ada, 2) + film(ben, 8)) == [(Reason.AMBIGUOUS, None)]
 
