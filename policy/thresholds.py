@@ -9,13 +9,13 @@ from doorward.policy.model import Model
 STRANGER_CHANCE = 0.001  # an attempt
 TRIES = 3
 
-# Public faces show the impostor tail down to about one pair in 10,000, and this line lies on or above each set's.
+# Public faces show the impostor tail down to about one pair in 10,000, and this line follows the heaviest seen.
 # Beyond that a Gaussian would thin ever faster; the line goes on as it is, which allows for relatives and lookalikes.
 _IMPOSTOR_AT_1_IN_1000 = 0.43
 _IMPOSTOR_RISE = 0.055  # for each tenfold fall in the chance
 
 _RELIEF_FLOOR = 0.45  # between composed sheets and real faces
-_SPOOF_FLOOR = 0.3  # under this, more than one composed mask in twenty passes
+_SPOOF_FLOOR = 0.3  # at which up to about one composed mask in twenty passes
 _SHAPE_FLOOR = 0.1  # other people's shapes score about 0
 
 
