@@ -31,7 +31,7 @@ MAX_PHOTO_BYTES = 40 << 20
 # Only what the pages use, so that a browser cannot make keys, fetch templates or unlock the door.
 PASSED_ON: tuple[Any, ...] = (
     *(ShowStatus, ShowRules, ShowPreview),
-    *(people.ListPeople, people.Enrol, people.EnrolPhoto, people.UpdatePerson, people.RemovePerson),
+    *(people.ListPeople, people.ShowPerson, people.UpdatePerson, people.RemovePerson, people.Enrol, people.EnrolPhoto),
     *(capture.BeginCapture, capture.StartStep, capture.PollCapture, capture.CancelCapture, capture.FinishLook),
     *(capture.FinishCalibration, capture.PollTraining, policy.InstallCalibration),
     *(policy.ShowPolicy, policy.PolicyHistory, policy.SetThresholds, policy.RollBack),

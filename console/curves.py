@@ -14,7 +14,7 @@ DET_POINTS = 300
 
 class Histogram(Model):
     kind: str
-    """ "genuine", or a kind of attack."""
+    """A kind of attack, or else genuine."""
     derived: bool
     counts: list[int]
 

@@ -3,11 +3,12 @@
 import secrets
 from collections.abc import Callable
 
+from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from doorward.console.pages import notice
+from doorward.console.pages import STATIC, notice
 
 COOKIE = "doorward"
 HEADERS = {
@@ -15,7 +16,6 @@ HEADERS = {
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
         "base-uri 'none'; form-action 'self'; frame-ancestors 'none'; require-trusted-types-for 'script'"
     ),
-    "cache-control": "no-store",
     "cross-origin-opener-policy": "same-origin",
     "cross-origin-resource-policy": "same-origin",
     "referrer-policy": "same-origin",
@@ -36,12 +36,15 @@ class Gate:
         self._renew_link()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope)
+        headers = HEADERS | {"cache-control": "max-age=86400, immutable" if _is_static(request) else "no-store"}
+
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] = [*message["headers"], *((k.encode(), v.encode()) for k, v in HEADERS.items())]
+                MutableHeaders(scope=message).update(headers)
             await send(message)
 
-        await self._route(Request(scope))(scope, receive, send_with_headers)
+        await self._route(request)(scope, receive, send_with_headers)
 
     def _route(self, request: Request) -> ASGIApp:
         origin = f"{request.scope['scheme']}://{request.headers.get('host', '').lower()}"
@@ -51,7 +54,7 @@ class Gate:
         if not ours or request.headers.get("origin", origin) != origin:
             return notice(403, "Refused", "This request came from another site. Paste the link into the address bar.")
         path, session = request.scope["path"], request.cookies.get(COOKIE, "")
-        if path.startswith("/static/"):
+        if _is_static(request):
             return self._app
         if (request.method, path) == ("GET", "/login"):
             return self._log_in(request)
@@ -74,3 +77,8 @@ class Gate:
     def _renew_link(self) -> None:
         self._token = secrets.token_urlsafe(24)
         self._show_link(f"{self._origins[0]}/login?token={self._token}")
+
+
+def _is_static(request: Request) -> bool:
+    """Styles and scripts, which hold nothing about the door."""
+    return bool(request.scope["path"].startswith(f"{STATIC}/"))

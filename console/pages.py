@@ -1,5 +1,6 @@
 """The pages' HTML. None of the door's data is ever put into it: each page's script asks for that."""
 
+import secrets
 from functools import cache
 from pathlib import Path
 from string import Template
@@ -7,6 +8,7 @@ from string import Template
 from starlette.responses import HTMLResponse
 
 FOLDER = Path(__file__).parent
+STATIC = f"/static/{secrets.token_hex(4)}"  # new for each run, so that browsers may keep what they fetch from it
 TITLES = {"live": "Live", "people": "People", "attempts": "Attempts", "policy": "Policy", "display": "Display"}
 
 
@@ -32,4 +34,4 @@ def _document(title: str, body: str, status: int = 200) -> HTMLResponse:
 
 @cache
 def _filled(file: str, /, **parts: str) -> str:
-    return Template((FOLDER / "pages" / f"{file}.html").read_text("utf-8")).substitute(parts)
+    return Template((FOLDER / "pages" / f"{file}.html").read_text("utf-8")).substitute(parts, static=STATIC)

@@ -76,7 +76,7 @@ def _application(link: Link, home: str, display: bool) -> Starlette:
         routes += [Route(f"/{name}", partial(_page, name)) for name in pages.TITLES]
         routes += api.routes(link)
     return Starlette(
-        routes=[Mount("/static", StaticFiles(directory=pages.FOLDER / "static")), Mount(home, routes=routes)],
+        routes=[Mount(pages.STATIC, StaticFiles(directory=pages.FOLDER / "static")), Mount(home, routes=routes)],
         exception_handlers=dict.fromkeys((DoorwardError, ValidationError, ClientDisconnect), _refusal),
     )
 

@@ -16,7 +16,10 @@ async function person() {
   const typed = fields.person.value.trim();
   if (!typed) return null;
   const { people, total } = await call("people.list", { search: typed, limit: 8 });
-  fill($("#names"), people.map(({ name }) => h("option", { value: name })));
+  fill(
+    $("#names"),
+    people.map(({ name }) => h("option", { value: name })),
+  );
   return total === 1 ? people[0].id : typed;
 }
 

@@ -43,7 +43,10 @@ async function paint(canvas, jpeg, face) {
   if (!face) return;
   const [left, top, right, bottom] = face.box;
   pen.roundRect(left * width, top * height, (right - left) * width, (bottom - top) * height, 8);
-  for (const [strokeStyle, lineWidth] of [["#0008", 6], ["#fff", 3]]) {
+  for (const [strokeStyle, lineWidth] of [
+    ["#0008", 6],
+    ["#fff", 3],
+  ]) {
     Object.assign(pen, { strokeStyle, lineWidth }).stroke();
   }
 }

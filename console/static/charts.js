@@ -9,7 +9,10 @@ const DET_TICKS = [0.001, 0.01, 0.1, 0.5, 0.9];
 const DET_ENDS = [0.0003, 0.97];
 const ATTACK_INKS = 4;
 
-const linear = ([from, to], [start, end]) => (value) => start + ((value - from) / (to - from)) * (end - start);
+const linear =
+  ([from, to], [start, end]) =>
+  (value) =>
+    start + ((value - from) / (to - from)) * (end - start);
 const text = (x, y, content, more = {}) => svg("text", { x, y, "text-anchor": "middle", ...more }, content);
 const line = (name, x1, y1, x2, y2) => svg("line", { class: name, x1, y1, x2, y2 });
 const inkOf = ({ kind }, at) => (kind === "genuine" ? "ink0" : `ink${1 + (at % ATTACK_INKS)}`);
@@ -32,7 +35,9 @@ export function drawScores(place, legend, { low, high, histograms }, marks) {
     const { counts } = histogram;
     const y = linear([0, Math.max(...counts)], [base, top + 24]);
     const edge = linear([0, counts.length], [x(low), x(high)]);
-    const bars = counts.map((height, bin) => (height ? `M${edge(bin)} ${base}V${y(height)}H${edge(bin + 1) - 1}V${base}` : ""));
+    const bars = counts.map((height, bin) =>
+      height ? `M${edge(bin)} ${base}V${y(height)}H${edge(bin + 1) - 1}V${base}` : "",
+    );
     return svg("path", { class: `bars ${inkOf(histogram, at)}`, d: bars.join("") });
   };
   const ticks = [];
@@ -54,7 +59,7 @@ export function drawScores(place, legend, { low, high, histograms }, marks) {
   );
   const entry = (histogram, at) => {
     const total = histogram.counts.reduce((sum, more) => sum + more);
-    const label = `${capital(histogram.kind)} (${total}${histogram.derived ? ", derived" : ""})`;
+    const label = `${capital(histogram.kind)} (${total}${histogram.derived ? ", not measured" : ""})`;
     return h("li", { class: inkOf(histogram, at) }, label);
   };
   fill(legend, histograms.length ? histograms.map(entry) : h("span", {}, "The development set has no such scores."));
@@ -72,7 +77,8 @@ export function drawDet(place, { det, det_derived }, threshold) {
   const [across, up] = [linear(DET_ENDS.map(deviate), [left, right]), linear(DET_ENDS.map(deviate), [base, top])];
   const x = (rate) => across(deviate(rate));
   const y = (rate) => up(deviate(rate));
-  const [, far, frr] = det.find(([upTo]) => upTo >= threshold) ?? [null, 0, 1];
+  const points = [...det, [Infinity, 0, 1]];
+  const [, far, frr] = points.find(([upTo]) => upTo >= threshold);
   chart(
     place,
     "The DET curve, with the threshold's place on it",
@@ -84,7 +90,7 @@ export function drawDet(place, { det, det_derived }, threshold) {
     ]),
     text((left + right) / 2, HEIGHT - 5, `${det_derived ? "Derived attacks" : "Wrongly"} passed, %`),
     text(-(top + base) / 2, 12, "Genuine refused, %", { transform: "rotate(-90)" }),
-    svg("polyline", { class: "curve", points: det.map((point) => `${x(point[1])},${y(point[2])}`).join(" ") }),
+    svg("polyline", { class: "curve", points: points.map((point) => `${x(point[1])},${y(point[2])}`).join(" ") }),
     threshold !== null && svg("circle", { class: "chosen", cx: x(far), cy: y(frr), r: 5 }),
   );
 }

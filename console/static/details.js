@@ -1,6 +1,6 @@
 // The fields that describe a person, which enrolling and editing share.
 
-import { call } from "./api.js";
+import { Refusal, call } from "./api.js";
 import { $ } from "./dom.js";
 import { day } from "./format.js";
 
@@ -23,7 +23,11 @@ export function showDetails(form, person) {
 /** Only what was changed, so that a time of day or somebody else's edit is not overwritten. */
 export async function changedDetails({ elements: fields }) {
   const changed = (field) => fields[field].value !== fields[field].defaultValue;
-  const days = await call("days", { first: fields.valid_from.value, last: fields.valid_until.value });
+  const typed = (field) => (changed(field) ? fields[field].value : "");
+  const days = await call("days", { first: typed("valid_from"), last: typed("valid_until") });
+  if (new Date(days.last) < Date.now()) {
+    throw new Refusal("invalid", "That last day has passed, which would erase them. Suspend or remove them instead");
+  }
   const values = { card: fields.card.value.trim(), valid_from: days.first, valid_until: days.last };
   const details = { clear: [] };
   for (const field of Object.keys(values).filter(changed)) {

@@ -8,7 +8,13 @@ export function describeChange({ moves, remarks, last_week }) {
   const moved = moves.filter((move) => move.direction !== "unchanged");
   const errors = moved.length ? moved.map(describeMove) : h("p", {}, "The thresholds in force would stay as they are.");
   return [
-    h("section", {}, h("h3", {}, "Expected errors"), errors, remarks.map((remark) => h("p", {}, remark))),
+    h(
+      "section",
+      {},
+      h("h3", {}, "Expected errors"),
+      errors,
+      remarks.map((remark) => h("p", {}, remark)),
+    ),
     last_week && h("section", {}, h("h3", {}, "The last week's attempts"), describeWeek(last_week)),
   ];
 }
@@ -28,7 +34,7 @@ function labelled(rates) {
   const labels = new Map();
   if (rates && rates.refused !== null) labels.set("Genuine refused", percent(rates.refused));
   for (const [kind, rate] of Object.entries(rates?.accepted ?? {})) {
-    labels.set(`${capital(kind)} passed${rates.derived.includes(kind) ? " (derived, not measured)" : ""}`, percent(rate));
+    labels.set(`${capital(kind)} passed${rates.derived.includes(kind) ? " (not measured)" : ""}`, percent(rate));
   }
   return labels;
 }

@@ -13,12 +13,12 @@ const form = $("#enrol-form");
 const fields = form.elements;
 
 let closing;
-let doubted; // the look that the door had doubts about, so that nobody need pose again
+let look; // kept after a refusal that was not about the face, so that nobody need pose again
 
 export function enrol(person) {
   closing = open($("#enrolling"), person ? "Add a look" : "Enrol a person");
   showDetails(form, person);
-  doubted = null;
+  look = null;
   $("#force").hidden = true;
   showSource();
 }
@@ -30,8 +30,10 @@ function showSource() {
 
 async function fromCamera(request) {
   const finish = (capture) => call("capture.look", { capture });
-  if (!request.force || !doubted) doubted = await guided(form, { purpose: "enrol" }, closing, finish);
-  return call("people.enrol", { ...request, templates: [doubted] });
+  const doubted = !$("#force").hidden && !request.force;
+  if (!look || doubted) look = await guided(form, { purpose: "enrol" }, closing, finish);
+  closing.throwIfAborted();
+  return call("people.enrol", { ...request, templates: [look] });
 }
 
 /** Every file is read before any is enrolled. */
@@ -52,8 +54,16 @@ async function fromPhotos(request) {
   return { ...replies.at(-1), outcome: replies[0].outcome };
 }
 
+/** An earlier note is never replaced: it may say where a signed form is. */
+async function consentNote(name) {
+  const known = await call("people.show", { person: name }).catch((error) => {
+    if (error.code !== "not_found") throw error;
+  });
+  return known?.consent ?? `Confirmed in the console on ${day(Date.now())}`;
+}
+
 onSubmit(form, async () => {
-  const details = { ...(await changedDetails(form)), consent: `Confirmed in the console on ${day(Date.now())}` };
+  const details = { ...(await changedDetails(form)), consent: await consentNote(fields.person.value) };
   const request = { name: fields.person.value, details, force: fields.force.checked };
   try {
     const { name, looks, outcome } = await (fields.source.value === "photos" ? fromPhotos : fromCamera)(request);

@@ -8,7 +8,8 @@ let times, days;
 useZone();
 
 function useZone(timeZone) {
-  times = new Intl.DateTimeFormat("en-GB", { timeZone, dateStyle: "medium", timeStyle: "medium" });
+  const elsewhere = timeZone && timeZone !== new Intl.DateTimeFormat().resolvedOptions().timeZone;
+  times = new Intl.DateTimeFormat("en-GB", { timeZone, dateStyle: "medium", timeStyle: elsewhere ? "long" : "medium" });
   days = new Intl.DateTimeFormat("sv", { timeZone, dateStyle: "short" }); // Swedish writes ISO dates
 }
 

@@ -43,7 +43,13 @@ function showAttempt(attempt) {
   if (!attempt) return fill($("#attempt"), empty("No attempts yet", "Stand in the zone and look at the camera."));
   fill(
     $("#attempt"),
-    h("p", { class: "verdict" }, outcomeBadge(attempt), who(attempt), h("time", { class: "quiet" }, time(attempt.time))),
+    h(
+      "p",
+      { class: "verdict" },
+      outcomeBadge(attempt),
+      who(attempt),
+      h("time", { class: "quiet" }, time(attempt.time)),
+    ),
     h("p", { class: "explanation" }, prose(attempt.explanation)),
     CHECKS.map((check) => scoreGauge(check, attempt)),
   );
@@ -57,13 +63,20 @@ function controller({ key, kind, unlocked, door_open, fault }) {
 
 function showHealth(status, rules) {
   const { camera, fault, frames, lost_frames } = status.health;
-  const policy = h("a", { href: "policy" }, status.policy_version ? `Version ${status.policy_version}` : "Not calibrated");
+  const policy = h(
+    "a",
+    { href: "policy" },
+    status.policy_version ? `Version ${status.policy_version}` : "Not calibrated",
+  );
   const mode = status.mode === "face" ? "Face alone" : "Card and face";
   const pairs = [
     ["Camera", [badge(...CAMERA[camera]), fault && ` ${fault}`]],
     ["Frames", `${number(frames)}, with ${number(lost_frames)} lost`],
     ["Controller", status.controllers.length ? status.controllers.map(controller) : badge("None listening", "warn")],
-    ["Mode", [mode, " ", status.log_only && badge("Log only", "warn"), " ", rules.lockdown && badge("Lockdown", "bad")]],
+    [
+      "Mode",
+      [mode, " ", status.log_only && badge("Log only", "warn"), " ", rules.lockdown && badge("Lockdown", "bad")],
+    ],
     ["Policy", policy],
     ["Enrolled", h("a", { href: "people" }, count(status.people, "person", "people"))],
   ];

@@ -20,7 +20,9 @@ function standing(person) {
 }
 
 function validity({ valid_from, valid_until }) {
-  return [valid_from && `from ${day(valid_from)}`, valid_until && `until ${day(valid_until)}`].filter(Boolean).join(" ");
+  return [valid_from && `from ${day(valid_from)}`, valid_until && `until ${day(valid_until)}`]
+    .filter(Boolean)
+    .join(" ");
 }
 
 function row(person) {

@@ -4,7 +4,7 @@ import { Refusal, call } from "./api.js";
 import { guided, instruct, progress } from "./capture.js";
 import { $, badge, empty, fill, h, prose, sleep, table } from "./dom.js";
 import { describeChange } from "./effect.js";
-import { CHECKS, capital, learnZone, threshold, time } from "./format.js";
+import { CHECKS, capital, learnZone, sentence, threshold, time } from "./format.js";
 import { act, onSubmit, open, start, toast } from "./shell.js";
 import { showTuning } from "./tuning.js";
 
@@ -26,7 +26,10 @@ async function load() {
   } catch (error) {
     setShown(false);
     if (error.code !== "not_calibrated") throw error;
-    fill($("#missing"), empty("The door is not calibrated", "It refuses everyone until it is. Choose Calibrate to begin."));
+    fill(
+      $("#missing"),
+      empty("The door is not calibrated", "It refuses everyone until it is. Choose Calibrate to begin."),
+    );
   }
 }
 
@@ -37,18 +40,29 @@ function setShown(calibrated) {
 
 function show() {
   fill($("#version"), `Version ${policy.version}, for a ${policy.sensor} camera`);
-  fill($("#notes"), policy.notes.map((note) => h("li", {}, prose(note))));
+  fill(
+    $("#notes"),
+    policy.notes.map((note) => h("li", {}, prose(sentence(note)))),
+  );
   fill($("#history"), table(["Version", "When", "Change", "Thresholds asked for", ""], history.map(versionRow)));
   showTuning(policy, curves);
 }
 
 function versionRow({ version, time: when, by, note, thresholds }) {
-  const back = { "data-key": version, "aria-label": `Roll back to version ${version}`, onclick: () => offerRollback(version) };
+  const back = {
+    "data-key": version,
+    "aria-label": `Roll back to version ${version}`,
+    onclick: () => offerRollback(version),
+  };
   return [
     h("strong", {}, version),
     h("time", {}, time(when)),
     `${capital(note)}, by ${by}`,
-    h("div", { class: "scores" }, CHECKS.map((check) => h("span", {}, `${check} ${threshold(thresholds[check])}`))),
+    h(
+      "div",
+      { class: "scores" },
+      CHECKS.map((check) => h("span", {}, `${check} ${threshold(thresholds[check])}`)),
+    ),
     version === policy.version ? badge("In force", "good") : h("button", back, "Roll back"),
   ];
 }

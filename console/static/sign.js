@@ -4,7 +4,8 @@ import { $, fill, h, svg } from "./dom.js";
 
 const OUTCOME_MS = 2500;
 const ICONS = {
-  guide: "M4 15V8a4 4 0 0 1 4-4h7M33 4h7a4 4 0 0 1 4 4v7M44 33v7a4 4 0 0 1-4 4h-7M15 44H8a4 4 0 0 1-4-4v-7M17 18v3M31 18v3M17 30q7 6 14 0",
+  guide:
+    "M4 15V8a4 4 0 0 1 4-4h7M33 4h7a4 4 0 0 1 4 4v7M44 33v7a4 4 0 0 1-4 4h-7M15 44H8a4 4 0 0 1-4-4v-7M17 18v3M31 18v3M17 30q7 6 14 0",
   grant: "M8 26l11 11 21-25",
   deny: "M11 11l26 26M37 11L11 37",
   closed: "M10 24h28",

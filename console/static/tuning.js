@@ -29,26 +29,32 @@ const change = () => ({ expected_version: policy.version, [`${check()}_threshold
 export function showTuning(newPolicy, newCurves) {
   const replaced = newPolicy.version !== policy?.version;
   [policy, curves] = [newPolicy, newCurves];
-  if (replaced || chosen === undefined) choose(undefined);
+  if (replaced) choose(undefined);
+  else draw(document.activeElement === fields.threshold);
 }
 
-function draw() {
+/** While somebody is `typing`, the number is left as they have it. */
+function draw(typing) {
   if (!policy) return;
   const shown = chosen === undefined ? inForce() : chosen;
   const ours = { ...curves[check()], high: Math.max(curves[check()].high, inForce()) };
   Object.assign(fields.slider, { min: ours.low, max: ours.high, value: shown ?? floor() });
-  if (document.activeElement !== fields.threshold) fields.threshold.value = shown?.toFixed(3) ?? "";
+  if (!typing) fields.threshold.value = shown?.toFixed(3) ?? "";
   fields.off.checked = shown === null;
   $("#only-log").hidden = check() !== "shape";
   const eer = policy.eer_thresholds[check()];
-  const bounds = [`In force ${threshold(inForce())}`, eer !== null && `EER ${threshold(eer)}`, `floor ${threshold(floor())}`];
+  const bounds = [
+    `In force ${threshold(inForce())}`,
+    eer !== null && `EER ${threshold(eer)}`,
+    `floor ${threshold(floor())}`,
+  ];
   fill($("#bounds"), bounds.filter(Boolean).join(" · "));
   fill($("#purpose"), PURPOSES[check()], " Higher is stricter.");
   drawScores($("#scores"), $("#legend"), ours, { floor: floor(), inForce: inForce(), chosen: shown });
   drawDet($("#det"), ours, shown);
 }
 
-function choose(value) {
+function choose(value, typing = false) {
   chosen = value;
   $("#apply").disabled = true;
   $("#reset").disabled = chosen === undefined;
@@ -56,7 +62,7 @@ function choose(value) {
     fill($("#effect"), h("p", { class: "quiet" }, "Drag the threshold to see what it would change."));
     fill($(".error", form));
   }
-  draw();
+  draw(typing);
   dryRun();
 }
 
@@ -92,9 +98,11 @@ $("#reset").addEventListener("click", () => choose(undefined));
 $("#scores").addEventListener("pointerdown", drag);
 $("#scores").addEventListener("pointermove", drag);
 fields.slider.addEventListener("input", () => slideTo(fields.slider.valueAsNumber));
-fields.threshold.addEventListener("input", () => choose(fields.threshold.value ? fields.threshold.valueAsNumber : undefined));
+fields.threshold.addEventListener("input", ({ target }) =>
+  choose(target.value ? target.valueAsNumber : undefined, true),
+);
 fields.off.addEventListener("change", () => choose(fields.off.checked ? null : (inForce() ?? floor())));
-addEventListener("resize", draw);
+addEventListener("resize", () => draw(true));
 
 onSubmit(form, async () => {
   const applied = await call("policy.set", change());

@@ -28,7 +28,7 @@ WATCH_ENDS_S = 10.0
 LOG_AGAIN_S = 600.0
 COLOR_WIDTH, DEPTH_WIDTH = 640, 320
 QUALITY = 70
-GREY_TO_MM = 6000
+GREY_TO_MM, CONTOUR_MM = 6000, 50
 
 
 @dataclass
@@ -93,6 +93,7 @@ def _palette() -> NDArray[np.uint8]:
     """BGR for each millimetre."""
     palette = np.linspace(130, 40, GREY_TO_MM).astype(np.uint8)[:, None].repeat(3, axis=1)
     ramp = np.linspace(255, 40, FAR_MM + 1 - NEAR_MM).astype(np.uint8)
-    palette[NEAR_MM : FAR_MM + 1] = cv2.applyColorMap(ramp, cv2.COLORMAP_VIRIDIS).reshape(-1, 3)
+    contours = 0.88 + 0.12 * np.cos(np.arange(len(ramp)) * 2 * np.pi / CONTOUR_MM)  # these show a face's relief
+    palette[NEAR_MM : FAR_MM + 1] = cv2.applyColorMap(ramp, cv2.COLORMAP_VIRIDIS).reshape(-1, 3) * contours[:, None]
     palette[0] = 0
     return palette

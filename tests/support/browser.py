@@ -55,6 +55,7 @@ def logged_in(browser, link, **options):
 def visit(page, title):
     page.get_by_role("navigation").get_by_role("link", name=title).click()
     expect(page.get_by_role("heading", level=1)).to_have_text(title)
+    page.wait_for_load_state()
 
 
 def press(page, label):

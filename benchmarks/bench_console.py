@@ -1,0 +1,140 @@
+"""The console, in real Chromium, at a door with 10,000 people and a year's million composed log rows. In wall time.
+
+A page is timed from the start of its navigation until the door's data is in it, the browser's own work included.
+Pages and requests are medians.
+
+The decision delay is that of a simulated member who comes twice a second, as a subscriber sees it: a mean. The Live
+page is opened and left in turns. Here the browser and the console share the door's machine, which is the worst case.
+"""
+
+import gc
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import urljoin
+
+from playwright.sync_api import Page
+
+from benchmarks.measure import Figure
+from doorward.cli.connect import access
+from doorward.daemon.door import Door
+from doorward.daemon.service.service import Service
+from doorward.daemon.site import Site
+from doorward.doors.events import Decision
+from doorward.doors.feed import Feed
+from doorward.sensor.frame import Frame, Source
+from doorward.sensor.recording import Recording
+from doorward.vision.models import load
+from tests.support import running, weights
+from tests.support.browser import Console, chromium
+from tests.support.people import crowd, long_history
+
+PEOPLE, ROWS = 10_000, 1_000_000
+BUDGET_MS = 200
+FRAME_S, VISIT_FRAMES = 1 / 30, 15
+ROUNDS, VISITS_A_TURN = 5, 5
+
+SHOWN = {
+    "live": "#health a",
+    "people": "#list td",
+    "attempts": "#list td",
+    "policy": "#history td",
+    "display": "#sign p",
+}
+# Notes when a page first holds what it is opened for.
+NOTE_SHOWN = """shown => new MutationObserver(() => {
+  if (document.querySelector(shown[location.pathname.split("/").pop()])) window.shownMs ??= performance.now();
+}).observe(document, {childList: true, subtree: true})"""
+TIME_REQUEST = """async ([name, args]) => {
+  const started = performance.now();
+  const response = await fetch(`api/${name}`, {method: "POST", body: JSON.stringify(args)});
+  if (!response.ok) throw new Error(await response.text());
+  await response.json();
+  return performance.now() - started;
+}"""
+
+
+class Visits(Source):
+    """Nobody comes while `paused`."""
+
+    live = False
+
+    def __init__(self) -> None:
+        self._frames = list(Recording(running.recording("member")))
+        self._empty = next(iter(Recording(running.recording("empty"))))
+        self.camera, self.paused, self.began_s, self._count = self._frames[0].camera, True, 0.0, 0
+
+    def read(self) -> Frame:
+        time.sleep(FRAME_S - time.monotonic() % FRAME_S)
+        self._count += 1
+        if self.paused:
+            return replace(self._empty, index=self._count, time_s=time.monotonic())
+        if not (index := self._count % VISIT_FRAMES):
+            self.began_s = time.monotonic()
+        return replace(self._frames[index % len(self._frames)], index=index, time_s=time.monotonic())
+
+
+def run() -> Iterator[Figure]:
+    with tempfile.TemporaryDirectory() as scratch:
+        site = running.ready_site(Path(scratch, "site"), retention_days=1000)
+        door = Door(Site(site))
+        long_history(door, ROWS, 365, crowd(door, PEOPLE))
+        visits = Visits()
+        sys.setswitchinterval(0.001)  # as `doorward run` does
+        service = Service(Site(site), load(weights.folder()), lambda: visits, "recording")
+        with service, Console(site=site) as console, chromium() as browser:
+            gc.freeze()
+            page = browser.new_page()
+            page.add_init_script(f"({NOTE_SHOWN})({SHOWN})")
+            page.goto(console.link())
+            yield from _pages(page)
+            yield from _requests(page)
+            visits.paused = False
+            yield _watching(page, site, visits)
+
+
+def _pages(page: Page) -> Iterator[Figure]:
+    for name, shown in SHOWN.items():
+        times_ms = []
+        for _ in range(ROUNDS):
+            page.goto(urljoin(page.url, name))
+            page.wait_for_selector(shown, state="attached")
+            times_ms.append(page.evaluate("shownMs"))
+        yield Figure(f"the {name} page, until its data is in it", statistics.median(times_ms), BUDGET_MS, "ms", 1)
+
+
+def _requests(page: Page) -> Iterator[Figure]:
+    rare = {"types": ["decision"], "person": "Person 001234", "outcome": "deny"}
+    requests = {
+        "a search for people": ("people.list", {"search": "99", "limit": 50}),
+        "one person's refusals": ("attempts", {"where": rare, "limit": 51}),
+        "a dry run of a threshold": ("policy.set", {"expected_version": 1, "match_threshold": 0.9, "dry_run": True}),
+    }
+    for label, request in requests.items():
+        times_ms = []
+        for _ in range(ROUNDS):
+            time.sleep(0.3)  # the door makes a key rest for as long as its last request worked
+            times_ms.append(page.evaluate(TIME_REQUEST, request))
+        yield Figure(label, statistics.median(times_ms), BUDGET_MS, "ms", 1)
+
+
+def _watching(page: Page, site: Path, visits: Visits) -> Figure:
+    live = urljoin(page.url, "live")
+    delays_ms: dict[str, list[float]] = {live: [], "about:blank": []}
+    for url in [*delays_ms] * ROUNDS:
+        page.goto(url)
+        with Feed(access(site)) as feed:
+            delays_ms[url] += [_next_delay_ms(feed, visits) for _ in range(1 + VISITS_A_TURN)][1:]
+    watched, alone = map(statistics.mean, delays_ms.values())
+    return Figure("first frame to subscriber while watched, against 110 % of unwatched", watched, 1.1 * alone, "ms", 1)
+
+
+def _next_delay_ms(feed: Feed, visits: Visits) -> float:
+    while not isinstance(event := feed.receive(1), Decision):
+        pass
+    assert event.outcome == "grant", event
+    return 1000 * (time.monotonic() - visits.began_s)
