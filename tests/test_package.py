@@ -1,0 +1,28 @@
+"""What users install. A folder that is missing from the build's lists would vanish without a word."""
+
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from tests.support import needs
+from tests.support.needs import ROOT
+
+
+def test_the_wheel_built_from_the_sdist_holds_every_file(tmp_path):
+    if not (ROOT / ".git").exists():
+        pytest.skip("needs a git checkout")
+    folders = [link.name for link in (ROOT / "src/doorward").iterdir() if link.is_symlink()]
+    listing = [needs.program("git"), "ls-files", "--cached", "--others", "--exclude-standard"]
+    files = subprocess.run(listing, cwd=ROOT, capture_output=True, text=True, check=True).stdout.split()
+    wanted = {f"doorward/{file}" for file in files if file.partition("/")[0] in folders}
+    wanted |= {file.removeprefix("src/") for file in files if file.startswith("src/") and (ROOT / file).is_file()}
+
+    subprocess.run(
+        [sys.executable, "-m", "build", "--no-isolation", "-o", tmp_path, ROOT], capture_output=True, check=True
+    )
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert {name for name in wheel.namelist() if ".dist-info/" not in name} == wanted
+    packages = {file.partition("/")[0] for file in files if file.endswith("/__init__.py")}
+    assert packages - {"src", "tests", "benchmarks"} == set(folders)
