@@ -1,6 +1,7 @@
 """A check's development scores, reduced to what two small charts need."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -24,7 +25,7 @@ class Curves(Model):
     high: float
     histograms: list[Histogram]
     det: list[tuple[float, float, float]]
-    """Rising thresholds, each with its FAR and its FRR. Empty unless there are scores of both classes."""
+    """Each point's highest threshold, its FAR and its FRR. Empty unless there are scores of both classes."""
     det_derived: bool
 
 
@@ -39,12 +40,13 @@ def curves(scores: CheckScores) -> Curves:
         if values
     ]
     negatives, derived = scores.negatives()
-    det = _thinned(np.column_stack(rates.det(negatives, scores.genuine))) if negatives and scores.genuine else []
+    det = _det(negatives, scores.genuine) if negatives and scores.genuine else []
     return Curves(low=low, high=high, histograms=histograms, det=det, det_derived=derived)
 
 
-def _thinned(points: rates.Floats) -> list[tuple[float, float, float]]:
-    """Evenly along the curve as it is drawn, where rare errors take the most room."""
+def _det(negatives: Sequence[float], genuine: Sequence[float]) -> list[tuple[float, float, float]]:
+    """Thinned evenly along the curve as it is drawn, where rare errors take the most room."""
+    points = np.column_stack([np.unique([*negatives, *genuine]), *rates.det(negatives, genuine)[1:]])
     odds = np.clip(points[:, 1:], 1e-6, 1 - 1e-6)
     far, frr = np.log(odds / (1 - odds)).T
     way = frr - far

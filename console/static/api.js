@@ -13,7 +13,7 @@ export class Refusal extends Error {
 
 async function ask(path, options) {
   const response = await fetch(`api/${path}`, options).catch(() => {
-    throw new Refusal("no_console", "The console does not answer. It may have been stopped.");
+    throw new Refusal("no_console", "Check that doorward console is still running.");
   });
   if (response.ok) return response.json();
   if (response.status === 401) throw new Refusal("logged_out", "Open the newest link that the console has printed.");

@@ -18,7 +18,7 @@ export async function guided(form, begin, signal, finish) {
     return call("capture.poll", { capture });
   };
   form.hidden = true;
-  $("#capture").hidden = false;
+  $("#capture").hidden = $("#capture-camera").hidden = false;
   $("[data-close]", form.closest("dialog")).focus();
   watch({ color: $("#capture-view") }, ended.signal);
   try {
@@ -27,6 +27,7 @@ export async function guided(form, begin, signal, finish) {
       await take(capture, step, poll);
     }
     ended.abort();
+    $("#capture-camera").hidden = true;
     return await finish(capture);
   } finally {
     ended.abort();
@@ -39,7 +40,6 @@ export async function guided(form, begin, signal, finish) {
 export function instruct(instruction, count) {
   fill($("#capture-instruction"), instruction);
   fill($("#capture-count"), count);
-  $("#capture-view").hidden = count === undefined;
   progress(0);
 }
 

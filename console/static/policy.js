@@ -83,7 +83,7 @@ onSubmit($("#restore-form"), async () => {
 });
 
 async function train(capture, person) {
-  instruct("Training. The door is working again meanwhile.");
+  instruct("Training. Keep this open until it ends.");
   let state = await call("capture.train", { capture, person });
   while (state.status === "running") {
     progress(state.progress);

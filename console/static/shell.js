@@ -6,6 +6,7 @@ import { sentence } from "./format.js";
 
 const REFRESH_REST_MS = 100;
 const TOAST_MS = 6000;
+const OUT_OF_REACH = ["unreachable", "no_console"];
 const TROUBLES = { no_console: "The console is unreachable.", logged_out: "You are logged out." };
 
 /**
@@ -13,11 +14,18 @@ const TROUBLES = { no_console: "The console is unreachable.", logged_out: "You a
  * Its failures are shown in `place`. Returns a function that calls it again.
  */
 export function start(load, place) {
-  const refresh = oneAtATime(() => load().catch((error) => fill(place, failure(error))), REFRESH_REST_MS);
+  let retry = false;
+  const refresh = oneAtATime(async () => {
+    retry = false;
+    await load().catch((error) => {
+      retry = OUT_OF_REACH.includes(error.code);
+      fill(place, failure(error));
+    });
+  }, REFRESH_REST_MS);
   refresh();
   follow((pulse, last) => {
     showPulse(pulse);
-    if (pulse.logged !== last.logged || pulse.trouble !== last.trouble) refresh();
+    if (retry || pulse.logged !== last.logged || pulse.trouble !== last.trouble) refresh();
   });
   return refresh;
 }

@@ -18,6 +18,11 @@ def test_many_scores_become_small_charts_that_stay_true():
     assert any(0 < far < 0.001 for _, far, _ in drawn.det)
 
 
+def test_a_point_holds_up_to_its_threshold():
+    drawn = curves(CheckScores(genuine=(0.8, 0.9), attacks={"mask": AttackScores(derived=True, scores=(0.1,))}))
+    assert drawn.det == [(0.1, 1, 0), (0.8, 0, 0), (0.9, 0, 0.5)]
+
+
 def test_scores_of_one_class_have_no_curve():
     drawn = curves(CheckScores(genuine=(1.0000001,)))
     assert (drawn.high, drawn.det, drawn.histograms[0].counts[-1]) == (1, [], 1)
