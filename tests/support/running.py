@@ -24,7 +24,7 @@ from doorward.doors import Client, Unreachable
 
 COMMAND = str(Path(sys.executable).with_name("doorward"))
 MEMBER = "Grace"
-PATIENCE_S = 60
+PATIENCE_S = int(os.environ.get("DOORWARD_TEST_PATIENCE_S", 60))
 
 
 def environment(site=None):
