@@ -25,13 +25,15 @@ MIN_OVERLAP = 150  # points; a whole face gives about a thousand
 
 
 class Reference:
-    """The enrolled side of a comparison. `mean` is the average face, as the same sensors would see it."""
+    """The enrolled side of a comparison.
+
+    `mean` is from `sensor_means`. Removing those has cancelled smoothing already, and regressing curvature out as well
+    would only take away some of what tells people apart.
+    """
 
     def __init__(self, surface: Surface, mean: Surface | None = None) -> None:
         self.surface, self.mean = surface, mean or mean_face()
-        self.curvature = (
-            cv2.patchNaNs(cv2.Laplacian(blurred(surface.z, 3.6 / surface.grid.pitch), -1), 0).clip(-1.5, 1.5).ravel()
-        )
+        self.curvature = np.zeros(surface.z.size, np.float32) if mean else _curvature(surface).ravel()
 
 
 class Comparison(NamedTuple):
@@ -92,6 +94,11 @@ def sensor_means(faces: Mapping[str, Sequence[Surface]]) -> tuple[Surface, dict[
     means = {sensor: _mean_offset(surfaces) for sensor, surfaces in faces.items()}
     common = np.mean(list(means.values()), axis=0)
     return Surface(GRID, mean_face().z + common), {sensor: mean - common for sensor, mean in means.items()}
+
+
+def _curvature(surface: Surface) -> Array:
+    laplacian = cv2.Laplacian(blurred(surface.z, 3.6 / surface.grid.pitch), -1)
+    return cv2.patchNaNs(laplacian, 0).clip(-1.5, 1.5)
 
 
 def _mean_offset(surfaces: Sequence[Surface]) -> Array:
