@@ -36,6 +36,7 @@ from tests.support.people import crowd, long_history
 PEOPLE, ROWS = 10_000, 1_000_000
 BUDGET_MS = 200
 FRAME_S, VISIT_FRAMES = 1 / 30, 15
+REST_S = 0.3  # between one click and the next
 ROUNDS, VISITS_A_TURN = 5, 5
 
 SHOWN = {
@@ -101,6 +102,7 @@ def _pages(page: Page) -> Iterator[Figure]:
     for name, shown in SHOWN.items():
         times_ms = []
         for _ in range(ROUNDS):
+            time.sleep(REST_S)
             page.goto(urljoin(page.url, name))
             page.wait_for_selector(shown, state="attached")
             times_ms.append(page.evaluate("shownMs"))
@@ -117,7 +119,7 @@ def _requests(page: Page) -> Iterator[Figure]:
     for label, request in requests.items():
         times_ms = []
         for _ in range(ROUNDS):
-            time.sleep(0.3)  # the door makes a key rest for as long as its last request worked
+            time.sleep(REST_S)
             times_ms.append(page.evaluate(TIME_REQUEST, request))
         yield Figure(label, statistics.median(times_ms), BUDGET_MS, "ms", 1)
 
@@ -127,6 +129,7 @@ def _watching(page: Page, site: Path, visits: Visits) -> Figure:
     delays_ms: dict[str, list[float]] = {live: [], "about:blank": []}
     for url in [*delays_ms] * ROUNDS:
         page.goto(url)
+        time.sleep(REST_S)
         with Feed(access(site)) as feed:
             delays_ms[url] += [_next_delay_ms(feed, visits) for _ in range(1 + VISITS_A_TURN)][1:]
     watched, alone = map(statistics.mean, delays_ms.values())

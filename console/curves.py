@@ -35,13 +35,18 @@ def curves(scores: CheckScores) -> Curves:
     everything = np.concatenate([(0, 1), *(values for _, _, values in kinds)]).round(3)
     low, high = math.floor(10 * everything.min()) / 10, math.ceil(10 * everything.max()) / 10
     histograms = [
-        Histogram(kind=kind, derived=derived, counts=np.histogram(np.clip(values, low, high), BINS, (low, high))[0])
+        Histogram(kind=kind, derived=derived, counts=_counts(values, low, high))
         for kind, derived, values in kinds
         if values
     ]
     negatives, derived = scores.negatives()
     det = _det(negatives, scores.genuine) if negatives and scores.genuine else []
     return Curves(low=low, high=high, histograms=histograms, det=det, det_derived=derived)
+
+
+def _counts(values: Sequence[float], low: float, high: float) -> list[int]:
+    counts, _ = np.histogram(np.clip(values, low, high), BINS, (low, high))
+    return [int(count) for count in counts]
 
 
 def _det(negatives: Sequence[float], genuine: Sequence[float]) -> list[tuple[float, float, float]]:

@@ -4,10 +4,12 @@ import { call } from "./api.js";
 
 export const CHECKS = ["relief", "spoof", "match", "shape"];
 
-let times, days;
+let zone, times, days;
 useZone();
 
 function useZone(timeZone) {
+  if (times && timeZone === zone) return; // making a format is slow
+  zone = timeZone;
   const elsewhere = timeZone && timeZone !== new Intl.DateTimeFormat().resolvedOptions().timeZone;
   times = new Intl.DateTimeFormat("en-GB", { timeZone, dateStyle: "medium", timeStyle: elsewhere ? "long" : "medium" });
   days = new Intl.DateTimeFormat("sv", { timeZone, dateStyle: "short" }); // Swedish writes ISO dates

@@ -10,9 +10,10 @@ import { outcomeBadge, start, who } from "./shell.js";
 const SCALE_MM = [0, 2000];
 const SCALES = { relief: [0, 1.5], spoof: [0, 1], match: [0, 1], shape: [0, 1] };
 const CAMERA = { ok: ["Working", "good"], starting: ["Starting", "warn"], fault: ["Fault", "bad"] };
+const LAST_ATTEMPT = { where: { types: ["decision"] }, limit: 1 };
 const HEALTH_EVERY_MS = 1000;
 
-let watching;
+let watching, lockdown;
 
 function togglePause() {
   watching?.abort();
@@ -61,7 +62,7 @@ function controller({ key, kind, unlocked, door_open, fault }) {
   return h("div", {}, state, ` ${key} (${kind})${contact}`, fault && `: ${fault}`);
 }
 
-function showHealth(status, rules) {
+function showHealth(status) {
   const { camera, fault, frames, lost_frames } = status.health;
   const policy = h(
     "a",
@@ -73,41 +74,30 @@ function showHealth(status, rules) {
     ["Camera", [badge(...CAMERA[camera]), fault && ` ${fault}`]],
     ["Frames", `${number(frames)}, with ${number(lost_frames)} lost`],
     ["Controller", status.controllers.length ? status.controllers.map(controller) : badge("None listening", "warn")],
-    [
-      "Mode",
-      [mode, " ", status.log_only && badge("Log only", "warn"), " ", rules.lockdown && badge("Lockdown", "bad")],
-    ],
+    ["Mode", [mode, " ", status.log_only && badge("Log only", "warn"), " ", lockdown && badge("Lockdown", "bad")]],
     ["Policy", policy],
     ["Enrolled", h("a", { href: "people" }, count(status.people, "person", "people"))],
   ];
   fill($("#health"), facts(pairs));
 }
 
-let rules;
+async function loadAttempt() {
+  const [[attempt], rules] = await Promise.all([call("attempts", LAST_ATTEMPT), learnZone()]);
+  lockdown = rules.lockdown;
+  showAttempt(attempt);
+}
 
-async function load() {
-  try {
-    rules = await learnZone();
-    const [attempt] = await call("attempts", { where: { types: ["decision"] }, limit: 1 });
-    showAttempt(attempt);
-  } finally {
-    await loadHealth();
+async function followHealth() {
+  for (;;) {
+    await call("door.status").then(showHealth, () =>
+      fill($("#health"), facts([["Door", badge("Unreachable", "bad")]])),
+    );
+    await sleep(HEALTH_EVERY_MS);
+    await visible();
   }
 }
 
-async function loadHealth() {
-  try {
-    showHealth(await call("door.status"), rules ?? {});
-  } catch {
-    fill($("#health"), facts([["Door", badge("Unreachable", "bad")]]));
-  }
-}
-
-$("#pause").addEventListener("click", togglePause);
+start(loadAttempt, $("#attempt"));
+followHealth();
 togglePause();
-start(load, $("#attempt"));
-for (;;) {
-  await sleep(HEALTH_EVERY_MS);
-  await visible();
-  await loadHealth();
-}
+$("#pause").addEventListener("click", togglePause);

@@ -16,10 +16,10 @@ let rollback, closing;
 
 async function load() {
   try {
-    const [newest] = await Promise.all([call("policy.show"), learnZone()]);
-    if (newest.version !== policy?.version) {
-      [curves, history] = await Promise.all([call("curves"), call("policy.history", { limit: HISTORY })]);
-    }
+    const versions = call("policy.history", { limit: HISTORY });
+    const [newest, listed] = await Promise.all([call("policy.show"), versions, learnZone()]);
+    if (newest.version !== policy?.version) curves = await call("curves");
+    history = listed;
     policy = newest;
     setShown(true);
     show();

@@ -1,8 +1,11 @@
 """Consoles with keys: the sign at the door, and an administrator's laptop while the door comes and goes."""
 
+from unittest.mock import Mock
+
 import pytest
 from playwright.sync_api import expect
 
+from doorward.daemon.store.database import StoreError
 from doorward.doors import Client, Refused
 from doorward.doors.requests.preview import ShowPreview
 from doorward.policy.reasons import Reason
@@ -54,7 +57,7 @@ def test_the_sign_guides_welcomes_and_refuses_and_never_says_why(browser, tmp_pa
         expect(page.locator("#sign")).to_contain_text("Out of service")
 
 
-def test_a_remote_console_is_logged_as_watching_and_follows_the_door_away_and_back(browser, tmp_path):
+def test_a_remote_console_is_logged_as_watching_and_follows_the_door_away_and_back(browser, tmp_path, monkeypatch):
     def watchers():
         return [change.by for change in door.logged("change") if change.action == "watch"]
 
@@ -63,6 +66,10 @@ def test_a_remote_console_is_logged_as_watching_and_follows_the_door_away_and_ba
         assert "admin or a display key" in running.doorward("console", "--credentials", observer, ok=False).stderr
         with Client(observer) as client, pytest.raises(Refused, match="may not use"):
             client.call(ShowPreview())
+        with monkeypatch.context() as patched, pytest.raises(StoreError):
+            patched.setattr(door.service.door.store.log, "append", Mock(side_effect=StoreError("the disk is full")))
+            running.wait_for(lambda: door.service.loop.latest)
+            door.call(ShowPreview())
         assert not watchers()
 
         with Console("--credentials", key_file(door, "admin")) as console, logged_in(browser, console.link()) as page:
