@@ -8,8 +8,8 @@ default convergence. The error is the RMS distance from the true pose, over five
 Patches: six real Kinect patches are registered to their person. Open3D gets the same nine starts, and its own measure
 judges both: the mean distance to the nearest point, capped at 5 mm.
 
-The door's check includes averaging three views and unpacking the template. The study is timed through the command, by
-the clock, on all cores.
+The door's check includes averaging three views. The template is already unpacked, as it is for the last 64 people
+seen; unpacking adds about a half. The study is timed through the command, by the clock, on all cores.
 """
 
 import time
