@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from doorward.cli.camera import SourceOption
 from doorward.cli.options import ModelsOption, SiteOption
 from doorward.daemon.site import Site
 
@@ -16,9 +17,7 @@ app = typer.Typer()
 
 @app.command()
 def run(
-    source: Annotated[
-        str | None, typer.Option(metavar="kinect|openni|RECORDING", help="Instead of the site's camera.")
-    ] = None,
+    source: SourceOption = None,
     loop: Annotated[bool, typer.Option("--loop", help="Play a recording again and again.")] = False,
     site: SiteOption = None,
     models: ModelsOption = None,

@@ -1,6 +1,7 @@
 """Adding and revoking clients' keys."""
 
 from datetime import UTC, datetime
+from functools import partial
 
 from doorward.daemon.addresses import Addresses
 from doorward.daemon.door import Change
@@ -27,8 +28,8 @@ def add_key(context: Context, request: AddKey) -> Issued:
             raise Refused("this key has been used before. Make a new one.")
         key = ClientKey(name=request.name, role=request.role, public_key=request.public_key, added=datetime.now(UTC))
         _store(context, change, keyring, (*keyring.clients, key), "add_key", key)
-    if context.service:
-        context.service.sockets.guard.trust(key)
+        if context.service:  # before the next change, which may be its revocation
+            change.then.append(partial(context.service.sockets.guard.trust, key))
     addresses = Addresses(door.site.path, door.site.config)
     return Issued(
         door=door.name, events=addresses.keyed_events, control=addresses.keyed_control, server_key=keyring.public_key

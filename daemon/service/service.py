@@ -118,15 +118,24 @@ class Service:
         self.capture.run(self.stopping)
 
     def _run_heartbeat(self) -> None:
-        door, wait_s = self.door, RECONNECT_S
+        wait_s = RECONNECT_S
         while not self.stopping.wait(wait_s):
             wait_s = HEARTBEAT_S
-            door.announce(Heartbeat(door=door.name, health=self.capture.health(), policy_version=door.policy_version))
+            self.door.announce(self._heartbeat())
             # A restart cures a stalled loop or a hung driver. It does not cure a missing camera.
             if time.monotonic() - self.loop.turned_s > STALLED_S or self.capture.wedged:
                 systemd.notify("STATUS=Stalled; waiting for the watchdog")
             else:
                 systemd.notify("WATCHDOG=1", f"STATUS={self._status()}")
+
+    def _heartbeat(self) -> Heartbeat:
+        door, link = self.door, self.door.fleet.link()
+        return Heartbeat(
+            door=door.name,
+            health=self.capture.health(),
+            policy_version=door.policy_version,
+            data_age_s=link.age_s if link else None,
+        )
 
     def _status(self) -> str:
         return systemd.status(

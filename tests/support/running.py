@@ -4,6 +4,7 @@ The input is simulated, so none of this needs the shared data.
 """
 
 import atexit
+import itertools
 import json
 import os
 import queue
@@ -25,6 +26,8 @@ from doorward.doors import Client, Unreachable
 COMMAND = str(Path(sys.executable).with_name("doorward"))
 MEMBER = "Grace"
 PATIENCE_S = int(os.environ.get("DOORWARD_TEST_PATIENCE_S", 60))
+
+_ports = itertools.count(os.getpid() * 997)  # far apart for test processes that were started together
 
 
 def environment(site=None):
@@ -55,8 +58,11 @@ def wait_for(condition, timeout_s=PATIENCE_S):
 
 
 def free_url():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+    """Below the ports that the kernel gives to outgoing connections, one of which could take it first."""
+    while True:
+        port = 10_000 + next(_ports) % 20_000
+        with suppress(OSError), socket.create_server(("", port)):
+            return f"tcp://127.0.0.1:{port}"
 
 
 class Background:

@@ -2,6 +2,8 @@ import asyncio
 import json
 import socket
 import stat
+import threading
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -19,7 +21,7 @@ from doorward.doors.requests.people import Details, UpdatePerson
 from doorward.doors.requests.policy import SetThresholds
 from doorward.errors import DoorwardError
 from doorward.policy.reasons import Reason
-from tests.support.running import MEMBER, free_url, wait_for
+from tests.support.running import MEMBER, PATIENCE_S, free_url, wait_for
 from tests.support.wire import LiveDoor, Plain
 
 STRICTER = {"expected_version": 1, "match_threshold": 0.7}
@@ -141,6 +143,32 @@ def test_revoking_cuts_live_connections_and_outlasts_a_restart(door):
         door.call(AddKey(name="again", role="admin", public_key=leaver.public_key))
 
 
+@pytest.mark.parametrize("keyed", ["tcp", "ipc"])
+def test_revoking_one_key_costs_the_others_no_event(tmp_path, keyed):
+    settings = {"events": f"ipc://{tmp_path}/local"} if keyed == "ipc" else {}
+    with (
+        LiveDoor(tmp_path, **settings) as door,
+        Plain(zmq.SUB, door.key("door", "leaver")) as leaver,
+        Plain(zmq.SUB, door.key("door")) as stayer,
+    ):
+        leaver.until("heartbeat"), stayer.until("heartbeat")
+        door.call(RevokeKey(name="leaver"))
+        door.decide()
+        assert stayer.until("unlock") and stayer.until("heartbeat")
+        assert types(leaver.drain()) <= {"heartbeat"}
+
+
+def test_a_key_that_is_revoked_after_its_handshake_cannot_subscribe(shared_door):
+    key = shared_door.key("admin", "patient")
+    with Plain(zmq.XSUB, key) as late, late.socket.get_monitor_socket(zmq.EVENT_DISCONNECTED) as cuts:
+        with Plain(zmq.SUB, key) as prompt:
+            prompt.until("heartbeat")
+        shared_door.call(RevokeKey(name="patient"))
+        late.socket.send(b"\x01")
+        assert cuts.poll(PATIENCE_S * 1000)
+        assert not late.drain()
+
+
 def test_an_admin_who_revokes_their_own_key_is_answered_once(shared_door):
     with Client(shared_door.key("admin", "self"), timeout_s=1) as client:
         assert client.call(RevokeKey(name="self")).revoked
@@ -148,14 +176,29 @@ def test_an_admin_who_revokes_their_own_key_is_answered_once(shared_door):
             client.call(ShowStatus())
 
 
-def test_a_message_that_is_no_subscription_cannot_borrow_another_role(shared_door):
-    with Plain(zmq.XSUB, shared_door.key("display")) as odd, Plain(zmq.SUB, shared_door.key("admin")) as admin:
-        for _ in range(20):
-            admin.socket.subscribe(b"")
-            odd.socket.send(b"hello")
-            odd.socket.send(b"\x01")
-        wait_for(lambda: shared_door.decide() and any(e["type"] == "decision" for e in admin.drain()))
-        assert {event["type"] for event in odd.drain()} <= {"heartbeat", "hint", "outcome"}
+def test_a_message_that_is_no_subscription_cannot_lend_one_key_anothers_role(shared_door):
+    publisher, busy = shared_door.service.sockets._publisher, threading.Event()
+    with ExitStack() as stack:
+        roles = "door", "admin", "display"
+        odd, admin, display = (stack.enter_context(Plain(zmq.XSUB, shared_door.key(role))) for role in roles)
+        for each in odd, admin, display:
+            each.socket.send(b"\x01heartbeat")
+            each.until("heartbeat")
+        publisher._ask(busy.wait)  # so that the three messages are queued together
+        for each, message in (odd, b"hello"), (admin, b"\x01"), (display, b"\x01"):
+            time.sleep(0.1)
+            each.socket.send(message)
+        time.sleep(0.1)
+        busy.set()
+        heard = []
+        wait_for(lambda: shared_door.decide() and (heard.extend(display.drain()) or "outcome" in types(heard)))
+        assert types(heard) <= {"heartbeat", "hint", "outcome"}
+        wait_for(lambda: shared_door.decide() and "decision" in types(admin.drain()))
+        assert types(odd.drain()) <= {"heartbeat"}
+
+
+def types(events):
+    return {event["type"] for event in events}
 
 
 def test_a_site_with_no_tcp_and_a_very_long_path_serves_plain_sockets(tmp_path):

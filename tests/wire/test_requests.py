@@ -1,6 +1,8 @@
 import json
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
@@ -92,6 +94,44 @@ def test_oversized_and_endless_requests_are_cut_off_in_bounded_memory(tmp_path):
                 assert cuts.poll(PATIENCE_S * 1000)
         assert client.call(ShowStatus()).door == "front"
         assert running.memory_mb("VmHWM") - before < 40
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [[[b"\x01"] + [b"." * 900] * 40_000], [[b"\x01%d" % number] for number in range(200)], [[b"\x01" * 2000]]],
+    ids=["unfinished", "many prefixes", "long prefix"],
+)
+def test_a_subscriber_that_sends_too_much_is_cut_and_no_other(shared_door, messages):
+    key = shared_door.key("display")
+    with Plain(zmq.SUB, shared_door.key("door")) as other, Plain(zmq.XSUB, key) as sender:
+        other.until("heartbeat")
+        with sender.socket.get_monitor_socket(zmq.EVENT_DISCONNECTED) as cuts:
+            for parts in messages:
+                sender.socket.send_multipart(parts)
+            assert cuts.poll(PATIENCE_S * 1000)
+        shared_door.decide()
+        assert other.until("unlock")
+
+
+def test_connections_that_prove_nothing_make_room_for_those_that_do(shared_door, monkeypatch):
+    for module in "control", "subscribers":
+        monkeypatch.setattr(f"doorward.daemon.service.sockets.{module}.MOST_CONNECTIONS", 4)
+    key = shared_door.key("door")
+    with Plain(zmq.SUB, key) as events, Plain(zmq.DEALER, key) as control, ExitStack() as stack:
+        assert events.until("heartbeat") and control.ask("door.status")["ok"]
+        for url in key.events, key.control:
+            address = "127.0.0.1", int(url.rpartition(":")[2])
+            first, *_ = (stack.enter_context(socket.create_connection(address, 4)) for _ in range(8))
+            with suppress(ConnectionResetError):
+                while first.recv(100):  # a handshake would be given five seconds
+                    pass
+        shared_door.decide()
+        assert events.until("unlock") and control.ask("door.status")["ok"]
+
+
+def test_only_an_admin_may_send_a_large_request(shared_door):
+    with Plain(zmq.DEALER, shared_door.key("door")) as client:
+        assert "4096 bytes" in client.ask("door.card", card="1" * 5000)["error"]["message"]
 
 
 def test_slow_handlers_and_a_flood_hold_up_neither_events_nor_other_keys(shared_door, monkeypatch):

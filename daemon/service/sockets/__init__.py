@@ -60,7 +60,7 @@ class Sockets:
     def distrust(self, public_key: str) -> None:
         """The key hears no event that is published after this, and its connections are cut."""
         self.guard.distrust(public_key)
-        self._publisher.reconnect_all()
+        self._publisher.cut(public_key)
         self._loop.call_soon_threadsafe(self._control.cut, public_key)
 
     def run(self) -> None:
@@ -72,9 +72,10 @@ class Sockets:
             self._loop.call_soon_threadsafe(self._stopping.set)
 
     async def _serve(self) -> None:
-        with ThreadPoolExecutor(1, "publisher") as thread:
+        with ThreadPoolExecutor(2, "publisher") as threads:
             tasks = [
-                asyncio.wrap_future(thread.submit(self._publisher.run)),
+                asyncio.wrap_future(threads.submit(self._publisher.run)),
+                asyncio.wrap_future(threads.submit(self._publisher.meter)),
                 asyncio.create_task(self.guard.answer(self._handshakes), name="guard"),
                 asyncio.create_task(self._control.serve(self._local, keyed=False)),
                 asyncio.create_task(self._control.serve(self._keyed, keyed=True)),

@@ -3,6 +3,7 @@
 import logging
 import os
 import socket
+import threading
 from collections import defaultdict, deque
 from collections.abc import Callable
 from functools import partial
@@ -11,6 +12,7 @@ import zmq
 
 from doorward.daemon.keyring import HEARS
 from doorward.daemon.service.sockets.guard import Guard
+from doorward.daemon.service.sockets.subscribers import Subscribers
 from doorward.doors.clock import DoorClock
 from doorward.doors.events import Decision, Event, Outcome, Unlock
 from doorward.doors.requests.keys import ClientKey
@@ -19,12 +21,13 @@ logger = logging.getLogger(__name__)
 
 UNLOCK_LASTS_S = 1.0
 LINGER_MS = 300
+METER_EVERY_S = 0.2
 SUBSCRIBE, UNSUBSCRIBE = b"\x01", b"\x00"
-MOST_PREFIXES = 1000  # ZeroMQ remembers each one, so a key may not subscribe to new ones without end
+MOST_PREFIXES = 100  # ZeroMQ remembers each one, so a key may not subscribe to new ones without end
 
 
 class Publisher:
-    """Any thread may call its methods, and none waits: the sockets belong to the thread that calls `run`."""
+    """`run` and `meter` each need a thread. Any thread may call the other methods, and none of those waits."""
 
     def __init__(
         self,
@@ -34,64 +37,63 @@ class Publisher:
         door: str,
         listeners: tuple[socket.socket, socket.socket],
     ) -> None:
-        self._sockets, self._guard, self._clock, self._door = sockets, guard, clock, door
-        local, self._keyed_listener = listeners
-        self._local = self._open(zmq.PUB, local)
-        self._keyed = self._open(zmq.XPUB, self._keyed_listener)
-        self._prefixes: defaultdict[str, set[int]] = defaultdict(set)
+        self._guard, self._clock, self._door = guard, clock, door
+        self._local, self._keyed = sockets.socket(zmq.PUB), sockets.socket(zmq.XPUB)
+        self._keyed.xpub_manual = True
+        guard.protect(self._keyed)
+        self._subscribers = Subscribers(self._keyed, listeners[1])
+        _serve(self._local, listeners[0])
+        _serve(self._keyed, listeners[1])
+        self._prefixes: defaultdict[str, set[bytes]] = defaultdict(set)
+        self._muddled = False
         self._work: deque[Callable[[], None]] = deque()
         self._bell = os.fdopen(os.eventfd(0), "r+b", buffering=0)
-        self._running = True
+        self._stopped = threading.Event()
 
     def send(self, event: Event) -> None:
         if isinstance(event, Unlock):
             event = event.model_copy(update={"expires": self._clock.read(ahead_s=UNLOCK_LASTS_S)})
         self._ask(partial(self._publish, event))
 
-    def reconnect_all(self) -> None:
-        """Before any later event is sent. ZeroMQ cannot cut one subscriber; those whose keys are good come back."""
-        self._ask(self._reopen)
+    def cut(self, public_key: str) -> None:
+        """Before any later event is sent."""
+        self._ask(partial(self._subscribers.cut_key, public_key))
 
     def stop(self) -> None:
-        self._ask(partial(setattr, self, "_running", False))
+        self._ask(self._stopped.set)
 
     def run(self) -> None:
+        poller = zmq.Poller()
+        for source in self._keyed, self._subscribers.news, self._bell.fileno():
+            poller.register(source, zmq.POLLIN)
         try:
-            while self._running:
-                ready = dict(zmq.zmq_poll([(self._keyed, zmq.POLLIN), (self._bell.fileno(), zmq.POLLIN)], -1))
+            while not self._stopped.is_set():
+                ready = dict(poller.poll())
                 if self._bell.fileno() in ready:
                     self._bell.read(8)
-                self._take_subscriptions()
+                if self._subscribers.news in ready:
+                    self._subscribers.update()
+                if self._keyed in ready:
+                    self._take_subscriptions()
                 while self._work:
                     self._work.popleft()()
         finally:
-            self._running = False
-            self._local.close()
-            self._keyed.close()
+            self._stopped.set()
+            self._keyed.disable_monitor()
+            for opened in self._subscribers.news, self._local, self._keyed:
+                opened.close()
+
+    def meter(self) -> None:
+        while not self._stopped.wait(METER_EVERY_S):
+            self._subscribers.cut_talkative()
 
     def __del__(self) -> None:
         self._bell.close()  # not sooner: another thread may still ring it
 
     def _ask(self, work: Callable[[], None]) -> None:
-        if self._running:
+        if not self._stopped.is_set():
             self._work.append(work)
             os.eventfd_write(self._bell.fileno(), 1)
-
-    def _open(self, kind: int, listener: socket.socket) -> zmq.Socket[bytes]:
-        opened = self._sockets.socket(kind)
-        opened.linger = LINGER_MS
-        opened.maxmsgsize = 4096
-        opened.handshake_ivl = 5000
-        if kind == zmq.XPUB:
-            opened.xpub_manual = True
-            self._guard.protect(opened)
-        opened.use_fd = os.dup(listener.fileno())
-        opened.bind("ipc://listening" if listener.family == socket.AF_UNIX else "tcp://127.0.0.1:1")  # only the scheme
-        return opened
-
-    def _reopen(self) -> None:
-        self._keyed.close(linger=0)
-        self._keyed = self._open(zmq.XPUB, self._keyed_listener)
 
     def _publish(self, event: Event) -> None:
         frames = _frames(event)
@@ -103,31 +105,44 @@ class Publisher:
 
     def _take_subscriptions(self) -> None:
         for _ in range(64):  # then events have their turn
-            try:
-                self._subscribe(self._keyed.recv(zmq.NOBLOCK, copy=False))
-            except zmq.Again:
+            self._subscribe(self._keyed.recv(copy=False))
+            if not self._keyed.poll(0):
+                self._muddled = False
                 return
 
     def _subscribe(self, frame: zmq.Frame) -> None:
         """Subscribes the sender to what it asked for and may hear. A SUB socket drops what it no longer wants."""
         action, prefix = frame.bytes[:1], frame.bytes[1:]
-        key = self._guard.sender(frame)
-        if action not in (SUBSCRIBE, UNSUBSCRIBE):
-            # After such a message ZeroMQ pairs subscriptions with the wrong connections, which would mix up roles.
+        if action == UNSUBSCRIBE:
+            return
+        key, connection = self._guard.sender(frame), int(frame.get(zmq.SRCFD))
+        if action != SUBSCRIBE:
+            # Until its queue is empty, ZeroMQ now pairs subscriptions with the wrong connections, and so roles.
+            self._muddled = True
+        if key and (action != SUBSCRIBE or self._count(key, prefix) > MOST_PREFIXES):
             self._shut_out(key)
-        elif action == SUBSCRIBE and key:
+            self._subscribers.cut(connection)
+        elif self._muddled or not key:
+            self._subscribers.cut(connection)  # one whose key is good comes back
+        elif self._subscribers.identify(connection, key.public_key):
             for topic in (f"{kind}/{self._door}/".encode() for kind in HEARS[key.role]):
                 if topic.startswith(prefix):
                     self._keyed.subscribe(topic)
-            self._prefixes[key.public_key].add(hash(prefix))
-            if len(self._prefixes[key.public_key]) > MOST_PREFIXES:
-                self._shut_out(key)
 
-    def _shut_out(self, key: ClientKey | None) -> None:
-        if key:
-            logger.error("the key %r misused the events socket, and is shut out until a restart. Revoke it.", key.name)
-            self._guard.distrust(key.public_key)
-        self._reopen()
+    def _count(self, key: ClientKey, prefix: bytes) -> int:
+        self._prefixes[key.public_key].add(prefix)
+        return len(self._prefixes[key.public_key])
+
+    def _shut_out(self, key: ClientKey) -> None:
+        logger.error("the key %r misused the events socket, and is shut out until a restart. Revoke it.", key.name)
+        self._guard.distrust(key.public_key)
+        self._subscribers.cut_key(key.public_key)
+
+
+def _serve(events: zmq.Socket[bytes], listener: socket.socket) -> None:
+    events.linger, events.maxmsgsize, events.handshake_ivl = LINGER_MS, 1024, 5000
+    events.use_fd = os.dup(listener.fileno())
+    events.bind("ipc://listening" if listener.family == socket.AF_UNIX else "tcp://127.0.0.1:1")  # only the scheme
 
 
 def _frames(event: Event) -> list[bytes]:
