@@ -10,11 +10,12 @@ import osdp
 from doorward.doors.clock import now_s
 from doorward.doors.controller import wiegand
 from doorward.doors.controller.lock import Inputs, Lock
-from doorward.doors.controller.osdp_line import SILENCE_S, Line
+from doorward.doors.controller.osdp_line import Line
 from doorward.errors import DoorwardError
 from doorward.policy.cards import canonical
 
 CARD_LASTS_S = 1.0  # a panel polls several times a second
+SILENCE_S = 2.0
 RESTART_S = 4.0  # left alone, libosdp waits five minutes before it tries a lost reader again
 QUIET = osdp.LogLevel.Emergency
 DEFAULT_KEY = bytes(range(0x30, 0x40))  # SCBK-D, which the standard publishes
@@ -92,23 +93,14 @@ class OsdpReader:
     def __init__(self, device: str, address: int, key: bytes, baud: int = 9600) -> None:
         self._line, self._address, self._key = Line(device, baud), address, key
         self._lost = False
-        self._first_secure_s = math.inf
+        self._answered_s, self._resumed_s = -math.inf, math.inf
         self._start()
 
     def read(self) -> str | None:
-        if self._panel.is_sc_active(self._address):
-            self._secure_s, self._lost = now_s(), False
-            self._first_secure_s = min(self._first_secure_s, self._secure_s)
-        elif now_s() - self._secure_s > RESTART_S:
-            self._panel.teardown()
-            self._start()
-            self._lost = True
-        if self._lost:
-            raise DoorwardError(self._line.fault or "no secure link to the reader: check its cable, address and key")
         event = self._panel.get_event(self._address, timeout=-1)
-        # What comes just after a break was read during it.
-        late = max(self._first_secure_s, now_s() - SILENCE_S) < self._line.resumed_s
-        if isinstance(event, osdp.events.CardRead) and not late:
+        self._watch_link()
+        # A reader keeps what it read during a break, and sends it as soon as the link is back.
+        if isinstance(event, osdp.events.CardRead) and now_s() - self._resumed_s > SILENCE_S:
             return wiegand.decode(event.data, event.bits or 0)
         return None
 
@@ -119,7 +111,21 @@ class OsdpReader:
     def _start(self) -> None:
         self._panel = osdp.ControlPanel([self._line.info(self._address, self._key)], QUIET)
         self._panel.start()
-        self._secure_s = now_s()
+        self._started_s = now_s()
+
+    def _watch_link(self) -> None:
+        """By whole packets: a cut cable may carry noise, and libosdp calls the link secure long after a cut."""
+        since_last = self._panel.get_metrics(self._address)
+        if since_last and since_last.packets_received and self._panel.is_sc_active(self._address):
+            if now_s() - self._answered_s > SILENCE_S:
+                self._resumed_s = now_s()
+            self._answered_s, self._lost = now_s(), False
+        elif now_s() - max(self._answered_s, self._started_s) > RESTART_S:
+            self._panel.teardown()
+            self._start()
+            self._lost = True
+        if self._lost:
+            raise DoorwardError(self._line.fault or "no secure link to the reader: check its cable, address and key")
 
 
 def _capabilities() -> osdp.PDCapabilities:

@@ -10,8 +10,6 @@ from doorward.doors.clock import now_s
 from doorward.doors.controller.port import Port
 from doorward.errors import DoorwardError
 
-SILENCE_S = 2.0
-
 # A packet is a mark, a start byte, an address, two bytes of length, a control byte, its body and a CRC.
 _MARK = b"\xff"
 _WITH_CRC, _SEQUENCE_BITS, _CRC_START = 0x04, 0x03, 0x1D0F
@@ -24,8 +22,7 @@ class Line(osdp.Channel):
     def __init__(self, device: str, baud: int) -> None:
         self.port = Port(device, baud)
         self.fault: str | None = None
-        self.wrote_s = self.resumed_s = -math.inf
-        self._read_s = math.inf
+        self.wrote_s = -math.inf
         self._last = self._expired = b""
 
     def info(self, address: int, key: bytes) -> osdp.PDInfo:
@@ -44,10 +41,6 @@ class Line(osdp.Channel):
             self.fault = str(error)
             return b""
         self.fault = None
-        if data:
-            if now_s() - self._read_s > SILENCE_S:
-                self.resumed_s = now_s()
-            self._read_s = now_s()
         return data
 
     def write(self, buf: bytes) -> int:

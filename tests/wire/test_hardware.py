@@ -1,11 +1,9 @@
 """Real pyserial and libosdp over ptys. No machine that runs these has a GPIO chip, so only its lines are faked."""
 
 import os
-import select
 import threading
 import time
-import tty
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 
 import gpiod
 import osdp
@@ -23,58 +21,17 @@ from doorward.doors.requests.door import ShowStatus
 from doorward.doors.requests.people import Details, UpdatePerson
 from doorward.errors import DoorwardError
 from doorward.policy.cards import canonical
+from tests.support.cable import CARD, KEY, Pty, card_reader, panel
 from tests.support.running import MEMBER, PATIENCE_S, doorward, wait_for
 from tests.support.wire import controlling
 
-KEY = bytes(range(16))
 ON, OFF = bytes.fromhex("A00101A2"), bytes.fromhex("A00100A1")
-CARD = osdp.events.CardRead(data=bytes.fromhex("0600AC80"), bits=26)  # facility 12, number 345
-
-
-class Pty(osdp.Channel):
-    """The far end of a serial cable, which can be cut."""
-
-    def __init__(self):
-        self.fd, self._near = os.openpty()
-        tty.setraw(self._near)
-        self.device = os.ttyname(self._near)
-        self.cut = self.deaf = False
-
-    def read(self, max_bytes, timeout_s=0):
-        data = os.read(self.fd, max_bytes) if select.select([self.fd], [], [], timeout_s)[0] else b""
-        return b"" if self.cut or self.deaf else data
-
-    def write(self, buf):
-        return len(buf) if self.cut else os.write(self.fd, buf)
-
-    def flush(self):
-        pass
-
-    def command(self):
-        return self.read(4, PATIENCE_S)
-
-    def close(self):
-        os.close(self.fd)
-        os.close(self._near)
 
 
 @pytest.fixture
 def cable():
     with closing(Pty()) as pty:
         yield pty
-
-
-@contextmanager
-def started(device):
-    device.start()
-    try:
-        yield device
-    finally:
-        device.teardown()
-
-
-def panel(cable, key=KEY, flags=(osdp.LibFlag.EnforceSecure,)):
-    return started(osdp.ControlPanel([osdp.PDInfo(0, cable, key, flags=list(flags))], osdp.LogLevel.Emergency))
 
 
 def test_a_serial_relay_starts_locked_follows_a_grant_and_survives_unplugging(shared_door, tmp_path):
@@ -227,25 +184,42 @@ def test_a_panel_without_the_key_gets_no_card(cable, key):
         assert cp.get_event(0, 0.2) is None
 
 
-def test_a_readers_card_becomes_a_claim_and_the_link_returns_by_itself(shared_door, cable, monkeypatch):
+@pytest.fixture
+def brisk_reader(cable, monkeypatch):
+    monkeypatch.setattr("doorward.doors.controller.osdp.SILENCE_S", 1)
+    monkeypatch.setattr("doorward.doors.controller.osdp.RESTART_S", 2.5)
+    with closing(OsdpReader(cable.device, 0, KEY)) as reader:
+        yield reader
+
+
+def test_a_readers_card_becomes_a_claim_and_the_link_returns_by_itself(shared_door, cable, brisk_reader, monkeypatch):
     shared_door.call(UpdatePerson(person=MEMBER, details=Details(card="786777")))
     claimed = threading.Event()
     monkeypatch.setattr(shared_door.service.loop, "present", lambda claim: claim.person and claimed.set())
-    info = osdp.PDInfo(0, cable, KEY, flags=[osdp.LibFlag.EnforceSecure])
-    with closing(OsdpReader(cable.device, 0, KEY)) as cards, controlling(shared_door.key("door"), reader=cards) as said:
+    with controlling(shared_door.key("door"), reader=brisk_reader) as said:
         said.wait("no secure link to the reader")
-        with started(osdp.PeripheralDevice(info, osdp.PDCapabilities(), osdp.LogLevel.Emergency)) as reader:
+        with card_reader(cable) as far:
             said.wait("works again")
-            reader.submit_event(CARD)
-            assert claimed.wait(PATIENCE_S)
+            wait_for(lambda: far.submit_event(CARD) and claimed.wait(0.3))
 
-            claimed.clear()
-            cable.cut = True
-            reader.submit_event(CARD)
-            time.sleep(2.2)
-            cable.cut = False
-            assert not claimed.wait(2.2)
-            wait_for(lambda: reader.submit_event(CARD) and claimed.wait(0.5))
+
+def test_a_card_that_was_read_during_a_noisy_break_is_dropped(cable, brisk_reader):
+    def cards_within(seconds, noise=b""):
+        cards = []
+        for _ in range(int(seconds * 10)):
+            time.sleep(0.1)
+            os.write(cable.fd, noise)
+            with suppress(DoorwardError):
+                cards.append(brisk_reader.read())
+        return list(filter(None, cards))
+
+    with card_reader(cable) as far:
+        wait_for(lambda: far.submit_event(CARD) and cards_within(0.5))
+        cable.cut = True
+        far.submit_event(osdp.events.CardRead(data=wiegand.encode("1", 26), bits=26))
+        cards_within(1.5, noise=b"\x15\xc8\x07")
+        cable.cut = False
+        assert "1" not in wait_for(lambda: far.submit_event(CARD) and cards_within(0.5))
 
 
 @given(st.sampled_from(wiegand.LENGTHS), st.integers(0, 2**24 - 1), st.integers(0, 25))
