@@ -1,13 +1,15 @@
 """The console, in real Chromium, at a door with 10,000 people and a year's million composed log rows. In wall time.
 
-A page is timed from the start of its navigation until the door's data is in it, the browser's own work included.
-Pages and requests are medians.
+A page is answered when its HTML, its scripts and its data, as Chromium asked for them, have all been fetched again one
+after another. It is shown when the door's data is in it, from the start of its navigation, which adds the browser's
+own work. These are medians. The dry run goes through the week's 19,000 attempts.
 
 The decision delay is that of a simulated member who comes twice a second, as a subscriber sees it: a mean. The Live
 page is opened and left in turns. Here the browser and the console share the door's machine, which is the worst case.
 """
 
 import gc
+import json
 import statistics
 import sys
 import tempfile
@@ -16,6 +18,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urljoin
+from urllib.request import Request, urlopen
 
 from playwright.sync_api import Page
 
@@ -37,7 +40,7 @@ PEOPLE, ROWS = 10_000, 1_000_000
 BUDGET_MS = 200
 FRAME_S, VISIT_FRAMES = 1 / 30, 15
 REST_S = 0.3  # between one click and the next
-ROUNDS, VISITS_A_TURN = 5, 5
+ROUNDS, VISITS_A_TURN = 5, 4
 
 SHOWN = {
     "live": "#health a",
@@ -50,13 +53,6 @@ SHOWN = {
 NOTE_SHOWN = """shown => new MutationObserver(() => {
   if (document.querySelector(shown[location.pathname.split("/").pop()])) window.shownMs ??= performance.now();
 }).observe(document, {childList: true, subtree: true})"""
-TIME_REQUEST = """async ([name, args]) => {
-  const started = performance.now();
-  const response = await fetch(`api/${name}`, {method: "POST", body: JSON.stringify(args)});
-  if (!response.ok) throw new Error(await response.text());
-  await response.json();
-  return performance.now() - started;
-}"""
 
 
 class Visits(Source):
@@ -99,14 +95,21 @@ def run() -> Iterator[Figure]:
 
 
 def _pages(page: Page) -> Iterator[Figure]:
+    asked: dict[str, str | None] = {}
+    page.on("request", note := lambda request: asked.setdefault(request.url, request.post_data))
     for name, shown in SHOWN.items():
+        asked.clear()
         times_ms = []
         for _ in range(ROUNDS):
             time.sleep(REST_S)
             page.goto(urljoin(page.url, name))
             page.wait_for_selector(shown, state="attached")
             times_ms.append(page.evaluate("shownMs"))
-        yield Figure(f"the {name} page, until its data is in it", statistics.median(times_ms), BUDGET_MS, "ms", 1)
+        # A pulse that names the last one seen waits for news, on purpose.
+        needed = {url: body for url, body in asked.items() if "?seen=" not in url}
+        yield Figure(f"the {name} page: all its requests answered", _answer_ms(page, needed), BUDGET_MS, "ms", 1)
+        yield Figure(f"the {name} page: shown in Chromium", statistics.median(times_ms), BUDGET_MS, "ms", 1)
+    page.remove_listener("request", note)
 
 
 def _requests(page: Page) -> Iterator[Figure]:
@@ -116,12 +119,22 @@ def _requests(page: Page) -> Iterator[Figure]:
         "one person's refusals": ("attempts", {"where": rare, "limit": 51}),
         "a dry run of a threshold": ("policy.set", {"expected_version": 1, "match_threshold": 0.9, "dry_run": True}),
     }
-    for label, request in requests.items():
-        times_ms = []
-        for _ in range(ROUNDS):
-            time.sleep(REST_S)
-            times_ms.append(page.evaluate(TIME_REQUEST, request))
-        yield Figure(label, statistics.median(times_ms), BUDGET_MS, "ms", 1)
+    for label, (name, args) in requests.items():
+        yield Figure(label, _answer_ms(page, {urljoin(page.url, f"api/{name}"): json.dumps(args)}), BUDGET_MS, "ms", 1)
+
+
+def _answer_ms(page: Page, bodies: dict[str, str | None]) -> float:
+    """With the browser's login."""
+    headers = {"cookie": "{name}={value}".format(**page.context.cookies()[0])}
+    times_ms = []
+    for _ in range(ROUNDS):
+        time.sleep(REST_S)
+        started_s = time.monotonic()
+        for url, body in bodies.items():
+            with urlopen(Request(url, body.encode() if body else None, headers)) as response:
+                response.read()
+        times_ms.append(1000 * (time.monotonic() - started_s))
+    return statistics.median(times_ms)
 
 
 def _watching(page: Page, site: Path, visits: Visits) -> Figure:

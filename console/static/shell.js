@@ -38,7 +38,8 @@ export function showPulse({ door, trouble, code }) {
 
 function failure(error) {
   if (!(error instanceof Refusal)) reportError(error);
-  return empty("Nothing to show", sentence(error.message));
+  const away = OUT_OF_REACH.includes(error.code);
+  return empty("Nothing to show", away ? "This fills in when the connection is back." : sentence(error.message));
 }
 
 export const outcomeBadge = ({ outcome }) => (outcome === "grant" ? badge("Granted", "good") : badge("Refused", "bad"));
