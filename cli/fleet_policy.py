@@ -1,6 +1,5 @@
 """`doorward policy` at a fleet's office."""
 
-import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic_core import to_json
 
 from doorward.cli.connect import connect
-from doorward.cli.fleet import open_office, split_address
+from doorward.cli.fleet_office import open_office, split_address
 from doorward.daemon.site import Site
 from doorward.doors.policy_text import describe_change
 from doorward.doors.requests.policy import PolicyState, SetThresholds, ShowPolicy
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
     from doorward.daemon.fleet.office import Office
     from doorward.daemon.fleet.status import DoorStatus
 
-CONFIRM_S = 3.0
 KEYS = "match_threshold", "spoof_threshold", "relief_threshold", "shape_threshold"
 
 
@@ -30,8 +28,11 @@ def applies(site: Path | None, credentials: Path | None, doors: list[str] | None
 
 
 def show(site: Path | None, doors: list[str] | None, as_json: bool) -> None:
+    from doorward.daemon.fleet.control import visit
+    from doorward.daemon.fleet.status import survey
+
     with open_office(site) as office:
-        _print(_survey(office, doors), {}, as_json)
+        _print(_named(office, doors, visit(office, survey)), {}, as_json)
 
 
 def set_thresholds(
@@ -42,12 +43,12 @@ def set_thresholds(
     if_version: int | None,
     as_json: bool,
 ) -> None:
-    from doorward.daemon.fleet import thresholds
+    from doorward.daemon.fleet import control, status, thresholds
 
     with open_office(site) as office:
         thresholds.check_version(office, if_version)
-        before = _survey(office, doors)
-        thresholds.check(dict(values), before)
+        before = _named(office, doors, control.visit(office, status.survey) if dry_run else control.look(office))
+        thresholds.check(office, dict(values), before)
         if dry_run:
             _dry_run(office, before, values, as_json)
         else:
@@ -76,35 +77,28 @@ def rollback(
     if_version: int | None,
     as_json: bool,
 ) -> None:
-    from doorward.daemon.fleet import thresholds
+    from doorward.daemon.fleet import control, thresholds
 
     if doors or dry_run:
         raise DoorwardError("at the office a rollback undoes whole changes, and takes neither --door nor --dry-run")
     with open_office(site) as office:
         thresholds.check_version(office, if_version)
-        before = _survey(office, None)
+        before = control.look(office)
         thresholds.undo(office, version)
         _send(office, None, before, as_json)
 
 
-def _survey(office: "Office", doors: list[str] | None) -> list["DoorStatus"]:
-    from doorward.daemon.fleet.control import visit
-    from doorward.daemon.fleet.status import survey
-
+def _named(office: "Office", doors: list[str] | None, found: list["DoorStatus"]) -> list["DoorStatus"]:
     names = {office.member(door).name for door in doors or ()}
-    return [door for door in visit(office, survey) if not names or door.door in names]
+    return [door for door in found if not names or door.door in names]
 
 
 def _send(office: "Office", doors: list[str] | None, before: list["DoorStatus"], as_json: bool) -> None:
-    from doorward.daemon.fleet.control import send
+    from doorward.daemon.fleet.control import send, visit
+    from doorward.daemon.fleet.status import await_doors
 
     send(office)
-    deadline_s = time.monotonic() + CONFIRM_S
-    after = _survey(office, doors)
-    while any(door.online and door.changes_behind for door in after) and time.monotonic() < deadline_s:
-        time.sleep(0.05)
-        after = _survey(office, doors)
-    _print(after, {door.door: door.policy for door in before}, as_json)
+    _print(_named(office, doors, visit(office, await_doors)), {door.door: door.policy for door in before}, as_json)
 
 
 def _dry_run(office: "Office", doors: list["DoorStatus"], values: Mapping[str, Any], as_json: bool) -> None:
@@ -122,8 +116,11 @@ def _print(doors: list["DoorStatus"], before: Mapping[str, PolicyState | None], 
     if as_json:
         print(to_json({door.door: door.policy for door in doors}).decode())
         return
+    if not doors:
+        print("The fleet has no doors yet.")
     for door in doors:
         parts = [_threshold(key, door.policy, before.get(door.door)) for key in KEYS] if door.policy else ["no policy"]
+        parts += [] if door.online else ["not heard from lately"]
         parts += ["has not confirmed the newest change"] if door.changes_behind else []
         parts += [door.problem] if door.problem else []
         print(f"{door.door}: {', '.join(parts)}")

@@ -1,7 +1,7 @@
 """Prometheus metrics, for one door or for a fleet. No label ever names a person."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -77,7 +77,8 @@ class Collector:
         for door, found in self._read().items():
             for name, labels, value in found:
                 family = families[name if name in families else name.rpartition("_")[0]]
-                family.add_sample(f"doorward_{name}", {"door": door} | labels, float(value))
+                with suppress(OverflowError):  # one door's absurd count must not hide the others
+                    family.add_sample(f"doorward_{name}", {"door": door} | labels, float(value))
         return (family for family in families.values() if family.samples)
 
 

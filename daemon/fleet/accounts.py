@@ -6,8 +6,10 @@ import hashlib
 import json
 import os
 import time
+from contextlib import suppress
 from typing import Any, Self
 
+from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from doorward.policy.model import Model
@@ -18,6 +20,10 @@ FOR_EVER = 2**40  # a revocation covers the tokens issued up to its time, which 
 
 def _encoded(data: bytes) -> bytes:
     return base64.urlsafe_b64encode(data).rstrip(b"=")
+
+
+def _decoded(text: bytes) -> bytes:
+    return base64.urlsafe_b64decode(text + b"==")
 
 
 def public_key(kind: str, seed: bytes) -> str:
@@ -50,6 +56,17 @@ class Accounts(Model):
     @classmethod
     def new(cls) -> Self:
         return cls(operator=os.urandom(32), system=os.urandom(32), fleet=os.urandom(32), created=int(time.time()))
+
+    def revoking(self, *users: str) -> Self:
+        return self.model_copy(update={"revoked": tuple(dict.fromkeys((*self.revoked, *users)))})
+
+    def revoked_in(self, token: bytes) -> list[str]:
+        """Nobody, unless this operator signed it."""
+        signed, _, signature = token.rpartition(b".")
+        with suppress(InvalidSignature, ValueError):
+            Ed25519PrivateKey.from_private_bytes(self.operator).public_key().verify(_decoded(signature), signed)
+            return list(json.loads(_decoded(signed.split(b".")[1]))["nats"].get("revocations", ()))
+        return []
 
     def operator_token(self) -> str:
         nats = {"type": "operator", "system_account": public_key("A", self.system)}

@@ -8,13 +8,14 @@ from typing import Any
 
 from doorward.daemon.door import Change, Door
 from doorward.daemon.fleet import vault
-from doorward.daemon.fleet.records import SETTINGS, Head, Settings, Shard, ThresholdSettings, shard_of
+from doorward.daemon.fleet.records import SETTINGS, Head, Settings, ThresholdSettings, Version, digest, shard_of
 from doorward.daemon.fleet.sealing import Record
 from doorward.daemon.fleet.standing import DOCUMENT, OUTBOX, Membership
 from doorward.daemon.handlers.registry import Context
 from doorward.doors.events import Changed
 from doorward.doors.requests.policy import OperatingPoint, SetThresholds
 from doorward.errors import DoorwardError
+from doorward.policy.person import Person
 
 BY = "fleet"
 
@@ -44,38 +45,38 @@ class Applier:
         """In one transaction with their generations, so that no older record is ever taken after them."""
         door, membership = self._door, self.membership
         opened = {item: record.open(membership.chain) for item, record in records.items()}
-        updates: dict[str, Any] = {
-            "generations": membership.generations | {item: record.generation for item, record in records.items()}
-        }
-        if SETTINGS in opened:
-            updates["settings"] = Settings.model_validate_json(opened.pop(SETTINGS))
-        shards = {item: Shard.model_validate_json(data).people for item, data in opened.items()}
+        versions = {item: Version(records[item].generation, digest(data)) for item, data in opened.items()}
+        settings = Settings.model_validate_json(opened.pop(SETTINGS)) if SETTINGS in opened else None
+        shards = {item: list(map(Person.model_validate_json, data.splitlines())) for item, data in opened.items()}
         held = {item: {person.id for person in people} for item, people in shards.items()}
         gone = [person for item in shards for person in self._held[item] - held[item]]
         changed = [person for people in shards.values() for person in people if door.people.get(person.id) != person]
 
-        with self._saving(urgent=bool(gone) or "settings" in updates, **updates) as change:
-            if "settings" in updates:
-                self._put_rules(change, updates["settings"])
+        updates = {"items": membership.items | versions, "settings": settings or membership.settings}
+        with self._saving(bool(gone or settings), **updates) as change:
+            if settings:  # a lockdown that was ordered at the door stays until it is lifted there
+                change.put_rules(settings.rules.model_copy(update={"lockdown": door.rules.lockdown}))
             for person_id in gone:
                 change.remove_person(person_id)
             for person in changed:
                 change.put_person(person)
-            if gone or changed or change.rules:
-                details = {"removed": len(gone), "changed": len(changed), "rules": change.rules is not None}
+            if gone or changed or settings:
+                details = {"removed": len(gone), "changed": len(changed), "settings": settings is not None}
                 change.log(Changed(door=door.name, by=BY, action="sync", details=details))
         self._held |= held
 
     def complete(self, generation: int, head: Head) -> None:
-        """Forget the keys of everything up to this generation."""
-        door, chain = self._door, self.membership.chain.at(generation + 1)
-        with self._saving(urgent=True, chain=chain, synced=time.time()) as change:
+        """Forget the keys of everything up to this generation, and everyone in shards that the head does not name."""
+        door, membership = self._door, self.membership
+        chain, items = membership.chain.at(generation + 1), {item: membership.items[item] for item in head.generations}
+        with self._saving(urgent=True, chain=chain, items=items, receipt=head.receipt, synced=time.time()) as change:
             change.then.append(lambda: setattr(door.fleet, "synced_s", time.monotonic()))
-            for person in self._unlisted(head):
-                change.remove_person(person)
+            for item in self._held.keys() - items.keys():
+                for person in self._held[item]:
+                    change.remove_person(person)
             if head.resend_after is not None:
                 door.store.log.set_cursor(OUTBOX, min(head.resend_after, door.store.log.cursor(OUTBOX)))
-        self._held = defaultdict(set, {item: self._held[item] for item in head.generations})
+        self._held = defaultdict(set, {item: self._held[item] for item in items})
 
     def note_synced(self) -> None:
         with self._saving(synced=time.time()):
@@ -101,18 +102,6 @@ class Applier:
         Context(door, BY).call(SetThresholds.model_validate(values | wanted | {"expected_version": policy.version}))
         with self._saving(thresholds=wanted, calibrated_in=entry.calibrated_in):
             pass
-
-    def _unlisted(self, head: Head) -> list[str]:
-        """People from before the door joined, in shards that the fleet has never sent."""
-        return [person for item, people in self._held.items() if item not in head.generations for person in people]
-
-    def _put_rules(self, change: Change, settings: Settings) -> None:
-        """A lockdown that was ordered at the door stays until it is lifted there."""
-        current, before = self._door.rules, self.membership.settings
-        own = current.lockdown if not before or current.lockdown != before.rules.lockdown else None
-        rules = settings.rules.model_copy(update={"lockdown": own or settings.rules.lockdown})
-        if rules != current:
-            change.put_rules(rules)
 
     @contextmanager
     def _saving(self, urgent: bool = False, **updates: Any) -> Iterator[Change]:

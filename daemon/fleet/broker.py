@@ -1,10 +1,12 @@
 """The connection to NATS, and what is kept under which subject."""
 
+import asyncio
 import logging
 import ssl
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Iterable
+from contextlib import asynccontextmanager, suppress
 from functools import partial
+from typing import TypeVar
 
 import nats
 from nats.aio.client import Client
@@ -12,13 +14,19 @@ from nats.js.api import DiscardPolicy, StreamConfig
 from nats.js.errors import NotFoundError
 
 from doorward.daemon.fleet.accounts import sign_nonce
+from doorward.daemon.fleet.records import HEAD
 from doorward.daemon.fleet.servers import CERTIFIED_NAME
 from doorward.doors.requests.fleet import Login
 from doorward.errors import DoorwardError
 
 RECORDS, REPORTS, EVENTS = "records", "reports", "events"  # two key-value buckets and a stream
 TIMEOUT_S = 5
+CLOSE_S = 1
+AT_ONCE = 32
+REPORT_BYTES = 2**16
 MESSAGES_PER_DOOR = 200_000  # the oldest go first, and the office then asks the door for them again
+
+Result = TypeVar("Result")
 
 # asyncio warns of this at the end of every connection that nats-py has upgraded to TLS.
 logging.getLogger("asyncio").addFilter(lambda record: "eof_received" not in record.getMessage())
@@ -30,6 +38,19 @@ class BrokerError(DoorwardError):
     def __init__(self, message: str, unreachable: bool) -> None:
         super().__init__(message)
         self.unreachable = unreachable
+
+
+async def in_parallel(jobs: Iterable[Awaitable[Result]]) -> list[Result]:
+    """A few at a time, and begun only as they are needed, so that memory does not grow with their number."""
+    results: dict[int, Result] = {}
+    numbered = enumerate(jobs)
+
+    async def work() -> None:
+        for number, job in numbered:
+            results[number] = await job
+
+    await asyncio.gather(*(work() for _ in range(AT_ONCE)))
+    return [results[number] for number in range(len(results))]
 
 
 def subject(bucket: str, key: str) -> str:
@@ -58,16 +79,25 @@ class Broker:
         """Returns once most nodes have it."""
         await self.jetstream.publish(subject(bucket, key), value)
 
+    async def doors(self, bucket: str) -> set[str]:
+        """Those that have something in it."""
+        pattern = subject(bucket, f"*.{HEAD}" if bucket == RECORDS else "*")
+        found = (await self.jetstream.stream_info(f"KV_{bucket}", pattern)).state.subjects or {}
+        return {key.split(".")[2] for key in found}
+
+    async def purge(self, door: str) -> None:
+        await self.jetstream.purge_stream(f"KV_{RECORDS}", subject=subject(RECORDS, f"{door}.*"))
+        await self.jetstream.purge_stream(f"KV_{REPORTS}", subject=subject(REPORTS, door))
+
     async def create_streams(self, replicas: int) -> None:
-        for bucket in RECORDS, REPORTS:
-            await self.jetstream.create_key_value(bucket=bucket, replicas=replicas, direct=True)
+        await self.jetstream.create_key_value(bucket=RECORDS, replicas=replicas, direct=True)
+        await self.jetstream.create_key_value(bucket=REPORTS, replicas=replicas, max_value_size=REPORT_BYTES)
         await self.jetstream.add_stream(
             StreamConfig(
                 name=EVENTS,
                 subjects=[f"{EVENTS}.*"],
                 num_replicas=replicas,
                 max_msgs_per_subject=MESSAGES_PER_DOOR,
-                max_msg_size=2**20,
                 discard=DiscardPolicy.OLD,
             )
         )
@@ -81,7 +111,8 @@ async def connected(login: Login, inbox: str) -> AsyncIterator[Broker]:
     causes: list[Exception] = []
 
     async def note(error: Exception) -> None:
-        causes[:] = [error]
+        if not (causes and "Authorization" in str(causes[0])):  # a refusal says more than the hang-up that follows it
+            causes[:] = [error]
 
     client, reached = Client(), False
     try:
@@ -102,4 +133,5 @@ async def connected(login: Login, inbox: str) -> AsyncIterator[Broker]:
         cause = str(causes[0] if causes else error) or "no answer in time"
         raise BrokerError(f"the broker at {', '.join(login.servers)} failed: {cause}", not reached) from error
     finally:
-        await client.close()
+        with suppress(OSError):  # TLS would wait half a minute for a node that has gone silent
+            await asyncio.wait_for(client.close(), CLOSE_S)

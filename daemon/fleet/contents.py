@@ -1,63 +1,60 @@
 """What each door should hold now: its settings, and only the people whom a rule lets through it."""
 
-import hashlib
 from collections import defaultdict
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from doorward.daemon.fleet.office import Member, Office
-from doorward.daemon.fleet.records import SETTINGS, Settings, Shard, shard_of
+from doorward.daemon.fleet.records import SETTINGS, Settings, digest, shard_of
 from doorward.policy.model import Model
-from doorward.policy.person import Person
+from doorward.policy.person import name_key
+from doorward.policy.rules import Rule, Rules
 
 HOUR_S = 3600
 
-Audience = frozenset[tuple[str, ...]]
-
 
 class Content(NamedTuple):
-    data: bytes
+    """Kept as lines, which doors share, so that memory does not grow with people times doors."""
+
+    lines: list[bytes]
     digest: str
 
+    @classmethod
+    def of(cls, lines: list[bytes]) -> Self:
+        return cls(lines, digest(b"".join(lines)))
 
-def _content(document: Model) -> Content:
-    data = document.model_dump_json(exclude_defaults=True).encode()
-    return Content(data, hashlib.sha256(data).hexdigest()[:24])
+
+NOBODY = Content.of([])
 
 
-NOBODY = _content(Shard(people=()))
+def _line(document: Model) -> bytes:
+    return document.model_dump_json(exclude_defaults=True).encode() + b"\n"
 
 
 class Contents:
-    """Rules tell people apart only by their groups, so doors that admit the same groups share their shards."""
-
     def __init__(self, office: Office) -> None:
         self._office = office
-        self._people = sorted((p for p in office.books.people.values() if p.templates), key=lambda p: p.id)
-        self._alike = {person.groups: person for person in self._people}
-        self._shards: dict[Audience, dict[str, Content]] = {}
+        self._people = [(person, _line(person)) for _, person in sorted(office.books.people.items())]
+        self._shards: dict[tuple[Rule, ...], dict[str, Content]] = {}  # doors with the same rules share them
 
     def of(self, member: Member) -> dict[str, Content]:
-        rules = self._office.books.rules
-        audience = frozenset(groups for groups, person in self._alike.items() if rules.covering(person, member.name))
-        if audience not in self._shards:
-            self._shards[audience] = self._sharded(audience)
-        return dict.fromkeys(member.items, NOBODY) | self._shards[audience] | {SETTINGS: self._settings(member.name)}
-
-    def _sharded(self, audience: Audience) -> dict[str, Content]:
-        shards: dict[str, list[Person]] = defaultdict(list)
-        for person in self._people:
-            if person.groups in audience:
-                shards[shard_of(person.id)].append(person)
-        return {shard: _content(Shard(people=tuple(people))) for shard, people in shards.items()}
-
-    def _settings(self, door: str) -> Content:
-        config = self._office.config
-        return _content(
-            Settings(
-                rules=self._office.books.rules.at(door),
-                thresholds=self._office.thresholds(door),
-                alarm_after_s=config.alarm_after_hours * HOUR_S,
-                restrict_after_s=config.restrict_after_hours * HOUR_S,
-                offline_group=config.offline_group.strip().lower(),
-            )
+        config, rules = self._office.config, self._office.books.rules.at(member.name)
+        if rules.allow not in self._shards:
+            self._shards[rules.allow] = self._sharded(rules)
+        settings = Settings(
+            rules=rules,
+            thresholds=self._office.thresholds(member.name),
+            alarm_after_s=config.alarm_after_hours * HOUR_S,
+            restrict_after_s=config.restrict_after_hours * HOUR_S,
+            offline_group=name_key(config.offline_group),
         )
+        emptied = dict.fromkeys(member.items, NOBODY)
+        return emptied | self._shards[rules.allow] | {SETTINGS: Content.of([_line(settings)])}
+
+    def _sharded(self, rules: Rules) -> dict[str, Content]:
+        alike = {person.groups: person for person, _ in self._people}  # rules tell people apart only by their groups
+        admitted = {groups for groups, person in alike.items() if rules.covering(person, None)}
+        shards: dict[str, list[bytes]] = defaultdict(list)
+        for person, line in self._people:
+            if person.templates and person.groups in admitted:
+                shards[shard_of(person.id)].append(line)
+        return {shard: Content.of(lines) for shard, lines in shards.items()}

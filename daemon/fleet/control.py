@@ -1,32 +1,30 @@
 """The office's jobs, each a short visit to the broker; and the people, rules and audit commands on a fleet."""
 
 import asyncio
-import json
 import logging
 import time
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
-from typing import TypeVar
+from contextlib import contextmanager
 
 from nats.js.errors import NotFoundError
 
+from doorward.daemon.clock import TRIAL_S
 from doorward.daemon.door import Door
-from doorward.daemon.fleet.accounts import public_key
-from doorward.daemon.fleet.broker import EVENTS, TIMEOUT_S, Broker, BrokerError, connected
+from doorward.daemon.fleet.broker import EVENTS, Broker, BrokerError, Result, connected
 from doorward.daemon.fleet.gathering import gather
 from doorward.daemon.fleet.office import NAME, Office
 from doorward.daemon.fleet.publishing import publish
+from doorward.daemon.fleet.revoking import end_logins, forget_doors
+from doorward.daemon.fleet.status import DoorStatus, known, survey
 from doorward.daemon.handlers.registry import Context
 from doorward.daemon.housekeeping import Housekeeper
-from doorward.doors.events import Changed, Event
 from doorward.doors.requests.base import Control, Refused, Reply, Request
+from doorward.doors.requests.rules import SetLockdown
 from doorward.errors import DoorwardError
 
 logger = logging.getLogger(__name__)
 
 PATIENCE_S = 20.0  # a cluster takes up to ten seconds to replace a leader
-
-Result = TypeVar("Result")
 
 
 def visit(office: Office, job: Callable[[Office, Broker], Awaitable[Result]], system: bool = False) -> Result:
@@ -57,70 +55,102 @@ async def _prepare(office: Office, broker: Broker) -> None:
 
 
 def send(office: Office) -> None:
-    """Pass on to the broker whatever it lacks."""
+    """Pass a change on to the broker, with whatever else it lacks."""
     try:
-        if office.charter.accounts_sent < len(office.charter.accounts.revoked):
-            visit(office, _send_revocations, system=True)
-        visit(office, publish)
+        deliver(office)
     except BrokerError as error:
         raise DoorwardError(
             f"the change is saved here, but the doors have NOT been told: {error}. Run `doorward fleet sync`."
         ) from None
 
 
+def deliver(office: Office, thorough: bool = False) -> None:
+    """`thorough` also finds revocations and doors that only the broker, or only the office, knows of."""
+    if thorough or office.charter.accounts_sent < len(office.charter.accounts.revoked):
+        visit(office, end_logins, system=True)
+    if thorough or any(map(office.is_revoked, office.members.values())):
+        visit(office, forget_doors)
+    visit(office, publish)
+
+
 def sync(office: Office) -> int:
-    """Gather, tidy and send. Returns how many events were new."""
+    """Tidy, gather and send. Returns how many events were new."""
+    _tidy(office)
     events = visit(office, gather)
-    Housekeeper(office.books).tidy()
-    send(office)
+    deliver(office, thorough=True)
     return events
 
 
-async def _send_revocations(office: Office, broker: Broker) -> None:
-    accounts = office.charter.accounts
-    subject = f"$SYS.REQ.ACCOUNT.{public_key('A', accounts.fleet)}.CLAIMS.UPDATE"
-    reply = json.loads((await broker.client.request(subject, accounts.fleet_token().encode(), TIMEOUT_S)).data)
-    if "error" in reply:
-        raise DoorwardError(f"the broker refused a revocation: {reply['error'].get('description')}")
+def _tidy(office: Office) -> None:
+    """An office has no service whose timers vouch for its clock. The time since the last sync does, up to a week."""
+    clock = office.books.clock
+    wall = clock.wall()
+    elapsed_s = min(max(wall - office.charter.tidied, 0), TRIAL_S)
+    clock.reckoning = clock.reckoning.after(elapsed_s, wall)
     with office.books.change():
-        office.save(accounts_sent=len(accounts.revoked))
+        office.save(tidied=wall)
+    Housekeeper(office.books).tidy()
+
+
+def look(office: Office) -> list[DoorStatus]:
+    """A survey or, while the broker is down, what the office knows by itself."""
+    try:
+        return visit(office, survey)
+    except BrokerError as error:
+        logger.warning("No door can be heard: %s", error)
+        return known(office, {})
+
+
+def is_due(office: Office) -> bool:
+    """Whether anything waits to be sent."""
+    waiting = (member.interrupted or member.resend_after is not None for member in office.members.values())
+    return bool(office.unsent_changes()) or any(waiting)
 
 
 class OfficeControl:
     """The door's own handlers, on the office's books."""
 
-    def __init__(self, office: Office) -> None:
-        self._office, self._context = office, Context(office.books)
-        self._gathered = self.changed = False
-        office.books.listeners.append(self._listen)
+    def __init__(self, books: Door) -> None:
+        self._books, self._began = books, books.seq
+        self._gathered = False
 
     def call(self, request: Request[Reply]) -> Reply:
         family = request.op.partition(".")[0]
-        if family not in ("people", "rules", "audit"):
+        if family not in ("people", "rules", "audit", "backup"):
             raise Refused("this site is a fleet's office. For that, reach one door with --site or --credentials.")
+        if isinstance(request, SetLockdown) and request.lockdown:
+            for door in request.lockdown.doors or ():
+                Office(self._books).member(door)  # or a slip of the keys would lock nothing
         if family == "audit" and not self._gathered:
             self._gathered = True
             try:
-                visit(self._office, gather)
+                visit(Office(self._books), gather)
             except BrokerError as error:
                 logger.warning("The doors' newest events are missing: %s", error)
-        return self._context.call(request)
+        return Context(self._books).call(request)
 
-    def _listen(self, event: Event) -> None:
-        self.changed |= isinstance(event, Changed) and event.door == NAME and event.action != "export"
+    def finish(self) -> None:
+        """A command fails if its own change cannot be sent. It also sends those that earlier commands could not."""
+        office = Office(self._books)
+        if any(change.seq > self._began for change in office.unsent_changes()):
+            send(office)
+        elif is_due(office):
+            try:
+                deliver(office)
+            except BrokerError as error:
+                logger.warning("The doors have still NOT been told of an earlier change: %s", error)
 
 
 @contextmanager
 def office_control(books: Door) -> Iterator[Control]:
     """Changes go out together at the end, so that an import rewrites each door's shards once."""
-    office = Office(books)
-    control = OfficeControl(office)
+    control = OfficeControl(books)
     try:
         yield control
     except BaseException:
-        if control.changed:
-            with suppress(DoorwardError):
-                send(Office(books))
+        try:
+            control.finish()
+        except DoorwardError as error:
+            logger.warning("%s", error)
         raise
-    if control.changed or any(member.resend_after is not None for member in office.members.values()):
-        send(office)
+    control.finish()

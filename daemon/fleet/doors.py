@@ -1,19 +1,17 @@
 """Adding a door to the fleet, and revoking one."""
 
+import re
 from collections.abc import Iterator
 from typing import Literal
 
-from doorward.daemon.fleet import vault
-from doorward.daemon.fleet.accounts import public_key
-from doorward.daemon.fleet.broker import RECORDS, REPORTS, Broker, subject
 from doorward.daemon.fleet.control import send, visit
 from doorward.daemon.fleet.gathering import gather
-from doorward.daemon.fleet.office import NAME, Member, Office
+from doorward.daemon.fleet.office import NAME, Office
 from doorward.daemon.likeness import new_looks
 from doorward.doors.events import Changed
 from doorward.doors.requests.base import Control, Refused
 from doorward.doors.requests.door import ShowStatus
-from doorward.doors.requests.fleet import HandOver, JoinFleet
+from doorward.doors.requests.fleet import HandOver, JoinFleet, ShowLink
 from doorward.errors import DoorwardError
 from doorward.policy.person import Person
 
@@ -29,51 +27,39 @@ def join(office: Office, door: Control, address: str, own_people: OwnPeople | No
             f"the fleet already has the name {name}. Set another `door` in that door's doorward.toml, "
             "or add --again if it is the same door or replaces it."
         )
+    if door.call(ShowLink()) and not again:
+        raise DoorwardError(f"{name} is already in a fleet. Add --again to replace its people with this fleet's.")
     people = list(_own_people(door))
     if people and own_people is None:
         raise DoorwardError(
             f"{name} has {len(people)} people of its own. Add --own-people adopt to make them the fleet's, "
             "under the fleet's rules, or --own-people erase."
         )
-    visit(office, gather)  # also shows that the broker is there, before the door is changed
+    if known:
+        visit(office, gather)  # while the office has its old keys
+    else:
+        visit(office, lambda _, broker: broker.client.flush())  # with no broker, the door would admit nobody
     if own_people == "adopt":
         _adopt(office, people)
     member, ticket = office.new_member(name, address)
-    if known:
-        known = office.members[known.name]
-        kept = known.model_dump(include={"gathered_seq", "gathered_time"})
-        member = member.model_copy(update=kept | {"removals": dict.fromkeys(known.removals, 1)})
     door.call(JoinFleet(ticket=ticket))
     with office.books.change(urgent=True) as change:
         if known:
-            _drop(office, known)
+            office.save(accounts=office.charter.accounts.revoking(known.user))
+            office.forget([known.name])
+            member = member.model_copy(update={"removals": dict.fromkeys(known.removals, 1)})
         office.save([member], doors=(*office.charter.doors, name))
         change.log(Changed(door=NAME, by="local", action="add_door", details={"door": name}))
     return name
 
 
 def revoke(office: Office, name: str) -> None:
-    """The door loses its login, and the office forgets its keys."""
+    """Saved at once. As it is sent the door loses its login, and the office forgets its keys."""
     member = office.member(name)
-    visit(office, gather)
     with office.books.change(urgent=True) as change:
-        _drop(office, member)
+        office.save(accounts=office.charter.accounts.revoking(member.user))
         change.log(Changed(door=NAME, by="local", action="revoke_door", details={"door": member.name}))
     send(office)
-
-    async def purge(office: Office, broker: Broker) -> None:
-        await broker.jetstream.purge_stream(f"KV_{RECORDS}", subject=subject(RECORDS, f"{member.name}.*"))
-        await broker.jetstream.purge_stream(f"KV_{REPORTS}", subject=subject(REPORTS, member.name))
-
-    visit(office, purge)
-
-
-def _drop(office: Office, member: Member) -> None:
-    accounts = office.charter.accounts
-    revoked = (*accounts.revoked, public_key("U", member.user_seed))
-    del office.members[member.name]
-    vault.put(office.books.store, f"door/{member.name}", None)
-    office.save(doors=tuple(office.members), accounts=accounts.model_copy(update={"revoked": revoked}))
 
 
 def _own_people(door: Control) -> Iterator[Person]:
@@ -90,6 +76,8 @@ def _adopt(office: Office, people: list[Person]) -> None:
     with books.change() as change:
         for person in new:
             try:
+                if not re.fullmatch("[0-9a-f]{32}", person.id):  # its start becomes part of a subject
+                    raise Refused("their id was not made by doorward")
                 if clash := books.roster.clash(person):
                     raise Refused(clash)
                 new_looks(books, person, (), person.templates, False)

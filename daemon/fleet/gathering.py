@@ -1,21 +1,23 @@
 """Moving the doors' events from the broker into the office's log: once each, and in each door's order."""
 
 import logging
+from datetime import MAXYEAR, timedelta
 
 from nats.js.api import RawStreamMsg
 from nats.js.errors import NotFoundError
 
 from doorward.daemon.door import Change
-from doorward.daemon.fleet.broker import EVENTS, Broker
+from doorward.daemon.fleet.broker import EVENTS, Broker, in_parallel
 from doorward.daemon.fleet.office import Member, Office
-from doorward.daemon.fleet.publishing import in_parallel, read_reports
 from doorward.daemon.fleet.records import Batch
+from doorward.daemon.fleet.reports import read_reports
 from doorward.daemon.fleet.sealing import opened_upward
-from doorward.doors.events import Event
+from doorward.doors.events import AnyEvent
+from doorward.doors.requests.audit import LogFilter
 
 logger = logging.getLogger(__name__)
 
-MESSAGES_AT_ONCE = 256
+MESSAGES_AT_ONCE = 1000
 
 
 async def gather(office: Office, broker: Broker) -> int:
@@ -32,11 +34,11 @@ async def gather(office: Office, broker: Broker) -> int:
 
     missing = [
         member.model_copy(update={"resend_after": member.gathered_seq})
-        for member in office.members.values()
-        if (report := reports[member.name]) and report.sent > member.gathered_seq
+        for name, member in office.members.items()
+        if name in reports and reports[name].sent > member.gathered_seq
     ]
     for member in missing:
-        logger.warning("The broker has lost events of %s, which is asked to send them again.", member.name)
+        logger.warning("Some events of %s are missing here. It is asked to send them again.", member.name)
     with office.books.change():
         office.save(missing)
     return office.books.seq - before
@@ -54,18 +56,27 @@ def _taken(office: Office, change: Change, messages: list[RawStreamMsg]) -> list
     moved: dict[str, Member] = {}
     for message in messages:
         name = (message.subject or "").removeprefix(f"{EVENTS}.")
-        member = moved.get(name) or office.members.get(name)
-        batch = member and opened_upward(message.data or b"", f"{member.id}/{EVENTS}", member.upward_key, Batch)
-        if member and batch and batch.after <= member.gathered_seq:
-            events = [event for event in batch.events if _is_new(event, member)]
-            for event in events:
-                change.log(event.model_copy(update={"door": name}))  # a door cannot speak for another
-            if events:
-                time = max(member.gathered_time or events[0].time, *(event.time for event in events))
-                moved[name] = member.model_copy(update={"gathered_seq": events[-1].seq, "gathered_time": time})
+        if not (member := moved.get(name) or office.members.get(name)):
+            continue
+        batch = opened_upward(message.data or b"", f"{member.id}/{EVENTS}", member.upward_key, Batch)
+        if not (batch and batch.events) or batch.after > member.gathered_seq:  # after a gap, they are sent again
+            continue
+        events = _new(office, member, batch.events)
+        for event in events:
+            change.log(event.model_copy(update={"door": name}))  # a door cannot speak for another
+        if events or batch.events[-1].seq > member.gathered_seq:
+            times = [event.time for event in batch.events]
+            latest = max(member.gathered_time or times[0], *times)
+            moved[name] = member.model_copy(update={"gathered_seq": batch.events[-1].seq, "gathered_time": latest})
     return list(moved.values())
 
 
-def _is_new(event: Event, member: Member) -> bool:
-    """By its time too, since a door that was restored from a backup uses some numbers again."""
-    return event.seq > member.gathered_seq or (member.gathered_time is not None and event.time > member.gathered_time)
+def _new(office: Office, member: Member, events: tuple[AnyEvent, ...]) -> list[AnyEvent]:
+    """Told by their ids, since a door that was restored or replaced uses its numbers again."""
+    times = [event.time for event in events if member.gathered_time and event.time <= member.gathered_time]
+    if not times:
+        return list(events)
+    until = max(times) + timedelta(milliseconds=1) if max(times).year < MAXYEAR else None
+    where = LogFilter(door=member.name, since=min(times), until=until)
+    logged = {event.id for event in office.books.store.log.events(where)}
+    return [event for event in events if event.id not in logged]

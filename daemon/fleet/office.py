@@ -10,16 +10,19 @@ from pydantic import AwareDatetime
 
 from doorward.daemon.door import Door
 from doorward.daemon.fleet import vault
-from doorward.daemon.fleet.accounts import Accounts
+from doorward.daemon.fleet.accounts import Accounts, public_key
 from doorward.daemon.fleet.broker import door_permissions
-from doorward.daemon.fleet.records import ThresholdSettings
+from doorward.daemon.fleet.records import ThresholdSettings, Version
 from doorward.daemon.fleet.sealing import Chain
 from doorward.daemon.fleet.servers import Address, write_nodes
+from doorward.doors.events import Changed
+from doorward.doors.requests.audit import LogFilter
 from doorward.doors.requests.fleet import Login, Ticket
 from doorward.errors import DoorwardError
 from doorward.policy.model import Model
 
 NAME = "office"
+UNSENT = ""  # an item's digest, until the broker has both the item and a head that names it
 
 
 class ThresholdChange(Model):
@@ -38,18 +41,14 @@ class Charter(Model):
     authority: str
     accounts: Accounts
     signing_seed: bytes
+    tidied: float
+    """When `fleet sync` last ran."""
     doors: tuple[str, ...] = ()
     thresholds: tuple[ThresholdChange, ...] = ()
     accounts_sent: int = 0
     """How many of the revocations the broker has confirmed."""
     log_seen: int = 0
-    """The seq through which removals have been passed to the doors."""
-
-
-class Sent(Model):
-    generation: int
-    digest: str | None
-    """Null until the broker has both the item and a head that names it."""
+    """The seq through which changes have been passed to the doors."""
 
 
 class Member(Model):
@@ -59,20 +58,26 @@ class Member(Model):
     name: str
     address: str
     """Its key file or its site, for what goes straight to it."""
-    user_seed: bytes
+    user: str
+    """The public key of its login."""
     upward_key: bytes
     chain: Chain
     """At the first generation that has not been used."""
-    items: dict[str, Sent] = {}  # noqa: RUF012
+    items: dict[str, Version] = {}  # noqa: RUF012
     removals: dict[str, int] = {}  # noqa: RUF012
     """Each removed person that the door may still hold, with the generation that removes them."""
     gathered_seq: int = 0
     gathered_time: AwareDatetime | None = None
+    """The latest of its events in the office's log, so that a later one is surely new."""
     resend_after: int | None = None
 
     @property
     def generation(self) -> int:
         return self.chain.generation - 1
+
+    @property
+    def interrupted(self) -> bool:
+        return any(version.digest == UNSENT for version in self.items.values())
 
 
 class Office:
@@ -91,8 +96,9 @@ class Office:
     def found(cls, books: Door, addresses: list[Address]) -> Self:
         accounts = Accounts.new()
         authority = write_nodes(books.site.path / "nats", addresses, accounts)
+        charter = Charter(authority=authority, accounts=accounts, signing_seed=os.urandom(32), tidied=accounts.created)
         with books.change():
-            vault.put(books.store, NAME, Charter(authority=authority, accounts=accounts, signing_seed=os.urandom(32)))
+            vault.put(books.store, NAME, charter)
         return cls(books)
 
     def member(self, name: str) -> Member:
@@ -109,6 +115,23 @@ class Office:
         if charter:
             self.charter = self.charter.model_copy(update=charter)
             vault.put(self.books.store, NAME, self.charter)
+
+    def forget(self, names: Iterable[str]) -> None:
+        """Like `save`, for doors that leave."""
+        for name in names:
+            del self.members[name]
+            vault.put(self.books.store, f"door/{name}", None)
+        self.save(doors=tuple(self.members))
+
+    def is_revoked(self, member: Member) -> bool:
+        return member.user in self.charter.accounts.revoked
+
+    def unsent_changes(self) -> list[Changed]:
+        events = self.books.store.log.events(LogFilter(door=NAME, types=("change",)), after=self.charter.log_seen)
+        return [event for event in events if isinstance(event, Changed) and event.action not in ("export", "backup")]
+
+    def unsent_removals(self) -> list[str]:
+        return [e.person for e in self.unsent_changes() if e.person and e.action in ("remove", "erase_visitor")]
 
     def thresholds(self, door: str) -> ThresholdSettings:
         values: ThresholdSettings = {}
@@ -131,8 +154,16 @@ class Office:
             chain_secret=secret,
             upward_key=upward_key,
         )
-        chain = Chain(generation=1, secret=secret)
-        member = Member(id=ticket.id, name=name, address=address, user_seed=seed, upward_key=upward_key, chain=chain)
+        logged = self.books.store.log.query(LogFilter(door=name), newest_first=True, limit=1000)
+        member = Member(
+            id=ticket.id,
+            name=name,
+            address=address,
+            user=public_key("U", seed),
+            upward_key=upward_key,
+            chain=Chain(generation=1, secret=secret),
+            gathered_time=max((event.time for event in logged), default=None),  # it may have been a member before
+        )
         return member, ticket
 
     def _login(self, account: bytes, seed: bytes, name: str, publish: list[str], subscribe: list[str]) -> Login:

@@ -1,18 +1,19 @@
 """What the office sends to each door, and what comes back.
 
 A door's records are its settings, its people in up to 256 shards, and a head that says which generation of each
-is the newest. A shard is always sent whole, so whoever is missing from it is removed.
+is the newest. A shard is one person's JSON a line. It is always sent whole, so whoever is missing from it is removed.
 """
 
-from typing import Literal
+import hashlib
+from collections.abc import Mapping
+from typing import Annotated, Literal, NamedTuple
 
-from pydantic import AwareDatetime
+from pydantic import AfterValidator, AwareDatetime
 
 from doorward.daemon.metrics import Readings
 from doorward.doors.events import AnyEvent
 from doorward.doors.requests.policy import PolicyState, Setting
 from doorward.policy.model import Model
-from doorward.policy.person import Person
 from doorward.policy.rules import Rules
 
 HEAD, SETTINGS = "head", "settings"
@@ -20,19 +21,37 @@ HEAD, SETTINGS = "head", "settings"
 ThresholdSettings = dict[str, Setting | Literal["off"]]
 
 
+class Version(NamedTuple):
+    """Of the settings or of a shard."""
+
+    generation: int
+    digest: str
+
+
 def shard_of(person_id: str) -> str:
     """Ids are random hexadecimal, so shards are of even size."""
     return person_id[:2]
 
 
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:24]
+
+
+def fingerprint(items: Mapping[str, Version]) -> str:
+    return digest(" ".join(f"{item}={items[item].digest}" for item in sorted(items)).encode())
+
+
+def _printable(text: str) -> str:
+    """A door's words end up on the administrator's terminal."""
+    return "".join(character if character.isprintable() else " " for character in text[:300])
+
+
 class Head(Model):
     generations: dict[str, int]
+    receipt: str
+    """Only the office can make it, so a door cannot claim a generation that it was never sent."""
     resend_after: int | None = None
     """Set when the broker has lost the door's events that follow this seq."""
-
-
-class Shard(Model):
-    people: tuple[Person, ...]
 
 
 class Settings(Model):
@@ -54,10 +73,13 @@ class Report(Model, extra="ignore"):
     time: AwareDatetime
     generation: int
     """The newest that the door has in force, whole."""
+    receipt: str
+    fingerprint: str
+    """Of what it holds. An office that was restored from a backup may use a generation's number again."""
     sent: int
     """The last seq that the broker has taken."""
     stuck_at: int | None
     """A generation whose records the broker has lost or altered, so that they must be sent again."""
-    problem: str | None
+    problem: Annotated[str, AfterValidator(_printable)] | None
     policy: PolicyState | None
     readings: Readings

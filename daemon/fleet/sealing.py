@@ -64,13 +64,14 @@ class Record:
         if found != FORMAT:
             raise DoorwardError(f"the office sends records of format {found}; upgrade doorward on this door")
         self.generation: int = generation
+        self.size = len(message)
         self._sealed, self._place = body[HEADER.size :], place
 
-    def __len__(self) -> int:
-        return len(self._sealed)
-
     def open(self, chain: Chain) -> bytes:
-        return unseal(chain.at(self.generation).key, self._sealed, self._place)
+        try:
+            return unseal(chain.at(self.generation).key, self._sealed, self._place)
+        except StoreError:
+            raise Forged("the broker holds a record whose key this door has destroyed") from None
 
 
 def sealed_upward(document: Model, place: str, key: bytes) -> bytes:

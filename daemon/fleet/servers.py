@@ -43,6 +43,17 @@ cluster {{
   routes: [{routes}]
 }}
 """
+DROP_IN = """\
+# Makes Debian's nats-server.service run this folder, once it is /var/lib/doorward-broker.
+[Service]
+StateDirectory=doorward-broker
+StateDirectoryMode=0700
+WorkingDirectory=/var/lib/doorward-broker
+ExecStart=
+ExecStart=/usr/sbin/nats-server -c nats.conf
+Restart=always
+RestartSec=2
+"""
 
 
 class Address(NamedTuple):
@@ -79,6 +90,7 @@ def write_nodes(folder: Path, addresses: list[Address], accounts: Accounts) -> s
         write_durably(node / "authority.crt", authority)
         write_durably(node / "node.crt", _certificate(key, authority_key, address.host))
         write_durably(node / "node.key", key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+        write_durably(node / "systemd.conf", DROP_IN.encode())
         write_durably(node / "nats.conf", _configuration(number, addresses, accounts).encode())
     return authority.decode()
 

@@ -5,7 +5,7 @@ import time
 from typing import Literal
 
 from doorward.daemon.fleet import vault
-from doorward.daemon.fleet.records import Settings, ThresholdSettings
+from doorward.daemon.fleet.records import Settings, ThresholdSettings, Version
 from doorward.daemon.fleet.sealing import Chain
 from doorward.daemon.store.store import Store
 from doorward.doors.requests.base import Refused
@@ -13,6 +13,7 @@ from doorward.doors.requests.fleet import Link, Login
 from doorward.policy.model import Model
 from doorward.policy.person import Person
 from doorward.policy.reasons import Reason
+from doorward.policy.rules import barred
 
 DOCUMENT = "fleet"
 OUTBOX = "fleet"  # the name of the log's cursor
@@ -27,7 +28,8 @@ class Membership(Model):
     upward_key: bytes
     chain: Chain
     """At the generation after the newest that is in force whole."""
-    generations: dict[str, int] = {}  # noqa: RUF012
+    receipt: str = ""
+    items: dict[str, Version] = {}  # noqa: RUF012
     settings: Settings | None = None
     thresholds: ThresholdSettings = {}  # noqa: RUF012
     """Those that were last applied, and to which calibration."""
@@ -68,15 +70,24 @@ class Standing:
         return self.membership is not None and (settings is None or self.age_s > settings.restrict_after_s)
 
     def bar(self, person: Person) -> Reason | None:
-        settings = self.settings
-        exempt = settings is not None and settings.offline_group in person.groups
-        return Reason.STALE_DATA if self.restricted and not exempt else None
+        """The fleet's lockdown is held here and the door's own in its rules, so that neither can lift the other."""
+        membership = self.membership
+        if membership is None:
+            return None
+        if not (membership.generation and membership.settings):  # it may still hold people from before it joined
+            return Reason.STALE_DATA
+        if barred(person, membership.settings.rules, None, None) is Reason.LOCKDOWN:
+            return Reason.LOCKDOWN
+        return Reason.STALE_DATA if self.restricted and membership.settings.offline_group not in person.groups else None
 
     def link(self) -> Link | None:
         if self.membership is None:
             return None
         age_s = self.age_s if self.age_s < math.inf else None
-        return Link(connected=self.connected, age_s=age_s, restricted=self.restricted, problem=self.problem)
+        lockdown = self.settings.rules.lockdown if self.settings else None
+        return Link(
+            connected=self.connected, age_s=age_s, restricted=self.restricted, lockdown=lockdown, problem=self.problem
+        )
 
     def refuse_local_change(self) -> None:
         """The next sync would undo it, and could bring back someone who was removed here."""

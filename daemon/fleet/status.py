@@ -1,27 +1,36 @@
 """Each door's health and lag, from the reports that it seals and the broker keeps."""
 
+import asyncio
+import time
+from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from doorward.daemon import metrics
-from doorward.daemon.fleet.broker import Broker
+from doorward.daemon.fleet.broker import REPORTS, Broker
 from doorward.daemon.fleet.office import Member, Office
-from doorward.daemon.fleet.publishing import read_reports
 from doorward.daemon.fleet.records import Report
+from doorward.daemon.fleet.reports import diverged, read_reports, unconfirmed
 from doorward.daemon.metrics import Readings
 from doorward.doors.requests.fleet import Link
 from doorward.doors.requests.policy import PolicyState
 from doorward.policy.model import Model
 
 SILENT_S = 35.0  # three reports missed
+CONFIRM_S = 3.0
+
+REVOKED = "it is revoked, but the broker has not been told. Run `doorward fleet sync`."
+STRANGER = "this office does not know it, so it gets no changes. Join it with --again."
 
 
 class DoorStatus(Model):
     door: str
-    online: bool
-    silent_s: float | None
-    """Since its last report, by its own clock; null if it has sent none."""
-    changes_behind: int
-    unconfirmed_removals: tuple[str, ...]
+    member: bool = True
+    """False for a door that joined after the backup that this office was restored from."""
+    online: bool = False
+    silent_s: float | None = None
+    """Since its last report, by its own clock; null if there is none."""
+    changes_behind: int = 0
+    unconfirmed_removals: tuple[str, ...] = ()
     """The ids of removed people whom it may still admit."""
     problem: str | None = None
     policy: PolicyState | None = None
@@ -29,20 +38,40 @@ class DoorStatus(Model):
 
 
 async def survey(office: Office, broker: Broker) -> list[DoorStatus]:
-    reports = await read_reports(office, broker)
-    return [_status(member, reports[name]) for name, member in sorted(office.members.items())]
+    strangers = sorted(await broker.doors(REPORTS) - office.members.keys())
+    doors = known(office, await read_reports(office, broker))
+    return doors + [DoorStatus(door=name, member=False, problem=STRANGER) for name in strangers]
 
 
-def _status(member: Member, report: Report | None) -> DoorStatus:
-    confirmed = report.generation if report else 0
+async def await_doors(office: Office, broker: Broker) -> list[DoorStatus]:
+    """A survey, once the doors that are online have had a moment to confirm."""
+    deadline_s = time.monotonic() + CONFIRM_S
+    while True:
+        doors = await survey(office, broker)
+        if time.monotonic() > deadline_s or not any(door.online and door.changes_behind for door in doors):
+            return doors
+        await asyncio.sleep(0.05)
+
+
+def known(office: Office, reports: Mapping[str, Report]) -> list[DoorStatus]:
+    """With no reports, it is what can be said while the broker is down."""
+    unsent, removed = bool(office.unsent_changes()), office.unsent_removals()
+    return [
+        _status(office, office.members[name], reports.get(name), unsent, removed) for name in sorted(office.members)
+    ]
+
+
+def _status(office: Office, member: Member, report: Report | None, unsent: bool, removed: list[str]) -> DoorStatus:
     silent_s = (datetime.now(UTC) - report.time).total_seconds() if report else None
+    behind = member.generation - (report.generation if report else 0)
+    problem = report.problem if report else None
     return DoorStatus(
         door=member.name,
         online=silent_s is not None and abs(silent_s) < SILENT_S,
         silent_s=silent_s,
-        changes_behind=max(member.generation - confirmed, 0),
-        unconfirmed_removals=tuple(person for person, generation in member.removals.items() if generation > confirmed),
-        problem=report.problem if report else None,
+        changes_behind=max(behind, int(diverged(member, report))) + unsent,
+        unconfirmed_removals=(*unconfirmed(member, report), *removed),
+        problem=REVOKED if office.is_revoked(member) else problem,
         policy=report.policy if report else None,
         readings=report.readings if report else None,
     )
@@ -50,7 +79,11 @@ def _status(member: Member, report: Report | None) -> DoorStatus:
 
 def samples(status: DoorStatus) -> metrics.Samples:
     """A door's own samples, with its link as the office sees it."""
-    link = Link(connected=status.online, age_s=status.silent_s, restricted=False, problem=None)
-    yield from metrics.samples((status.readings or Readings(people=0)).model_copy(update={"link": link}))
+    readings = status.readings or Readings(people=0)
+    age_s = None
+    if readings.link and readings.link.age_s is not None and status.silent_s is not None:
+        age_s = readings.link.age_s + max(status.silent_s, 0)
+    link = Link(connected=status.online, age_s=age_s, restricted=False, problem=None)
+    yield from metrics.samples(readings.model_copy(update={"link": link}))
     yield "changes_behind", {}, status.changes_behind
     yield "unconfirmed_removals", {}, len(status.unconfirmed_removals)

@@ -10,27 +10,38 @@ from datetime import UTC, datetime
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from nats.aio.msg import Msg
+from pydantic import ValidationError
+from pydantic_core import to_json
 
 from doorward.daemon import policy_changes
 from doorward.daemon.door import Door
 from doorward.daemon.fleet.applying import Applier
 from doorward.daemon.fleet.broker import EVENTS, RECORDS, REPORTS, Broker, connected
-from doorward.daemon.fleet.records import HEAD, Batch, Head, Report
+from doorward.daemon.fleet.records import HEAD, Batch, Head, Report, fingerprint
 from doorward.daemon.fleet.sealing import Forged, Record, sealed_upward
 from doorward.daemon.fleet.standing import OUTBOX, Membership
 from doorward.daemon.metrics import Readings
+from doorward.doors.events import AnyEvent, Changed
 from doorward.doors.requests.base import Refused
-from doorward.errors import DoorwardError
+from doorward.errors import DoorwardError, describe
 
 logger = logging.getLogger(__name__)
 
 POLL_S = 10.0  # the office also sends each head straight to its door; polling is for when that is lost
 RETRY_S = 0.5, 10.0
 SAVE_S = 300.0
-FETCHES = 8
+REST = 2.0  # seconds for each second of work
 TRANSACTION_BYTES = 60_000  # some 50 people, so that a decision never waits long for the store
-BATCH_EVENTS = 200
+BATCH_EVENTS = 100
+DETAILS_BYTES = 50_000  # so that a batch always fits in a message
 LAG_WAITS_S = 0.02, 0.1, 0.4, 1.5
+
+
+def _fitting(event: AnyEvent) -> AnyEvent:
+    """Only a long list of rules, from before the door joined, is too large. The door's own log keeps it."""
+    if isinstance(event, Changed) and len(to_json(event.details)) > DETAILS_BYTES:
+        return event.model_copy(update={"details": {"omitted": True}})
+    return event
 
 
 class Sync:
@@ -43,6 +54,7 @@ class Sync:
         self._poll_s = 0.0
         self._stuck_at: int | None = None
         self._retry_s = RETRY_S[0]
+        self._rested_s = time.thread_time()
         self.wake = asyncio.Event()
 
     async def run(self) -> None:
@@ -52,6 +64,8 @@ class Sync:
                     await self._follow(broker)
             except DoorwardError as error:
                 self._note(str(error))
+            except Exception as error:  # nats-py trusts what a server says; a bad one must not stop the door
+                self._note(f"the broker's answer could not be used: {error!r}")
             finally:
                 self._standing.connected = False
             await asyncio.sleep(self._retry_s * random.uniform(0.5, 1))  # doors must not all come back at once
@@ -65,7 +79,9 @@ class Sync:
             if time.monotonic() >= self._poll_s:
                 self._poll_s = time.monotonic() + POLL_S
                 await self._round(broker)
-            if not await self._send_events(broker):
+            sent = await self._send_events(broker)
+            await self._rest()
+            if not sent:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self.wake.wait(), self._poll_s - time.monotonic())
 
@@ -75,73 +91,81 @@ class Sync:
 
     async def _round(self, broker: Broker) -> None:
         began_s, current, problem = time.monotonic(), False, None
-        pushed, self._pushed = self._pushed, None
+        pushed, self._pushed, self._stuck_at = self._pushed, None, None
         try:
-            self._stuck_at = None
             await self._catch_up(broker, pushed)
-            self._stuck_at, current = None, True
+            current = True
             self._applier.set_thresholds()
-        except Forged as error:
-            problem = str(error)
         except Refused as error:
             problem = f"the fleet's thresholds were refused: {error}"
+        except ValidationError as error:
+            problem = f"the office sent a record that this door cannot read; upgrade doorward here: {describe(error)}"
+        except DoorwardError as error:
+            problem = str(error)
         self._note(problem)
         await self._report(broker)
         self._standing.connected, self._retry_s = True, RETRY_S[0]
         # Only now: a node that is split from its cluster still answers reads, but cannot take a report.
         if current:
-            self._standing.synced_s = began_s
             if abs(time.time() - (self._applier.membership.synced or 0)) > SAVE_S:
                 self._applier.note_synced()
+            self._standing.synced_s = began_s
 
     async def _catch_up(self, broker: Broker, pushed: bytes | None) -> None:
         done = self._applier.membership.generation
-        record = self._checked(HEAD, pushed) if pushed else None
-        if not record or record.generation <= done:
-            record = await self._fetch(broker, HEAD, max(done, 1))
+        record = self._checked(HEAD, pushed, done + 1) or await self._fetch(broker, HEAD, max(done, 1))
         if record.generation == done:
             return
-        self._stuck_at = record.generation
         head = Head.model_validate_json(record.open(self._applier.membership.chain))
-        have = self._applier.membership.generations
-        # In reverse order the settings come first, so that rules tighten before people arrive.
-        items = sorted((item for item, newest in head.generations.items() if newest > have.get(item, 0)), reverse=True)
-        for start in range(0, len(items), FETCHES):
-            group = items[start : start + FETCHES]
-            records = await asyncio.gather(*(self._fetch(broker, item, head.generations[item]) for item in group))
-            await self._apply(dict(zip(group, records, strict=True)))
+        try:
+            await self._take_items(broker, head)
+        except Forged:
+            self._stuck_at = record.generation
+            raise
         self._applier.complete(record.generation, head)
 
-    async def _apply(self, records: dict[str, Record]) -> None:
-        while records:
-            part: dict[str, Record] = {}
-            while records and sum(map(len, part.values())) < TRANSACTION_BYTES:
-                item = next(iter(records))
-                part[item] = records.pop(item)
-            self._applier.apply(part)
-            await asyncio.sleep(0.001 if records else 0)  # a waiting decision gets the store
+    async def _take_items(self, broker: Broker, head: Head) -> None:
+        have = {item: version.generation for item, version in self._applier.membership.items.items()}
+        # From the end, where the settings are, so that rules tighten before people arrive.
+        items = sorted(item for item, newest in head.generations.items() if newest > have.get(item, 0))
+        count = 1
+        while items:
+            part, items = items[-count:], items[:-count]
+            records = await asyncio.gather(*(self._fetch(broker, item, head.generations[item]) for item in part))
+            self._applier.apply(dict(zip(part, records, strict=True)))
+            count = min(max(TRANSACTION_BYTES // max(record.size for record in records), 1), 2 * count)
+            if items:
+                await self._rest()
+
+    async def _rest(self) -> None:
+        """For longer than this thread has just worked, since the engine shares Python's lock with it."""
+        await asyncio.sleep(REST * (time.thread_time() - self._rested_s))
+        self._rested_s = time.thread_time()
 
     async def _fetch(self, broker: Broker, item: str, generation: int) -> Record:
-        """Of this generation or a later one. A node that lags gets a moment to catch up."""
+        """A node that lags gets a moment to catch up."""
         for wait_s in (*LAG_WAITS_S, 0):
-            message = await broker.get(RECORDS, f"{self._name}.{item}")
-            if message and (record := self._checked(item, message)).generation >= generation:
+            if record := self._checked(item, await broker.get(RECORDS, f"{self._name}.{item}"), generation):
                 return record
             await asyncio.sleep(wait_s)
-        raise Forged("the broker lacks this door's newest records. Run `doorward fleet sync` at the office.")
+        raise Forged("the broker lacks this door's newest records, or has altered them. See `doorward fleet sync`.")
 
-    def _checked(self, item: str, message: bytes) -> Record:
-        return Record(message, f"{self._id}/{item}", self._office)
+    def _checked(self, item: str, message: bytes | None, generation: int) -> Record | None:
+        """If it is the office's, and of this generation or a later one."""
+        try:
+            record = Record(message or b"", f"{self._id}/{item}", self._office)
+        except Forged:
+            return None
+        return record if record.generation >= generation else None
 
     async def _send_events(self, broker: Broker) -> bool:
         """Whether there were any. The cursor moves once the broker has them, and the office drops what comes twice."""
         log = self._door.store.log
         after = log.cursor(OUTBOX)
         if events := log.after(after, BATCH_EVENTS):
-            batch = Batch(after=after, events=tuple(events))
+            batch = Batch(after=after, events=tuple(map(_fitting, events)))
             message = sealed_upward(batch, f"{self._id}/{EVENTS}", self._applier.membership.upward_key)
-            identity = {"Nats-Msg-Id": f"{self._applier.membership.generation}.{events[0].id}.{events[-1].id}"}
-            await broker.jetstream.publish(f"{EVENTS}.{self._name}", message, headers=identity)
+            await broker.jetstream.publish(f"{EVENTS}.{self._name}", message)
             self._applier.note_sent(events[-1].seq)
         return bool(events)
 
@@ -150,6 +174,8 @@ class Sync:
         report = Report(
             time=datetime.now(UTC),
             generation=membership.generation,
+            receipt=membership.receipt,
+            fingerprint=fingerprint(membership.items),
             sent=door.store.log.cursor(OUTBOX),
             stuck_at=self._stuck_at,
             problem=self._standing.problem,

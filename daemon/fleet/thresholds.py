@@ -10,9 +10,10 @@ from doorward.doors.events import Changed
 from doorward.errors import DoorwardError
 
 
-def check(values: ThresholdSettings, doors: list[DoorStatus]) -> None:
+def check(office: Office, values: ThresholdSettings, doors: list[DoorStatus]) -> None:
     """Refuse now what a door would refuse later."""
-    most = max((door.policy.people for door in doors if door.policy), default=1)
+    reported = max((door.policy.people for door in doors if door.policy), default=1)
+    most = min(reported, office.books.gallery.looks())  # whatever a door claims
     for name in CHECKS:
         if isinstance(value := values.get(f"{name}_threshold"), float):
             check_value(most, name, value)

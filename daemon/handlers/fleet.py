@@ -40,8 +40,7 @@ def join_fleet(context: Context, request: JoinFleet) -> None:
     kept = ticket.model_dump(exclude={"chain_secret"})
     membership = Membership(**kept, chain=Chain(generation=1, secret=ticket.chain_secret))
     with door.change(urgent=True) as change:
-        if not door.fleet.membership:
-            door.store.log.set_cursor(OUTBOX, 0)
+        door.store.log.set_cursor(OUTBOX, 0)  # the office drops the events that it has
         _replace(door, change, membership)
         change.log(Changed(door=door.name, by=context.by, action="join_fleet"))
 

@@ -7,6 +7,7 @@ from pydantic import Field
 from doorward.doors.requests.base import Request
 from doorward.policy.model import Model
 from doorward.policy.person import Person
+from doorward.policy.rules import Lockdown
 
 Secret = Annotated[bytes, Field(min_length=32, max_length=32, repr=False)]
 
@@ -43,6 +44,8 @@ class Link(Model):
     """Since it last knew that its data was the newest; null if it cannot tell."""
     restricted: bool
     """Whether its data is so old that it admits only the offline group."""
+    lockdown: Lockdown | None = None
+    """The fleet's. One that was ordered at the door is in its rules."""
     problem: str | None
 
 

@@ -3,93 +3,36 @@
 import base64
 import shutil
 import time
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from nats.js.manager import JetStreamManager
 
 from doorward.daemon.door import Door
-from doorward.daemon.fleet import broker, control, doors, sync, thresholds
-from doorward.daemon.fleet.broker import EVENTS, RECORDS, BrokerError
+from doorward.daemon.fleet import broker, contents, control, doors, publishing, thresholds
+from doorward.daemon.fleet.broker import EVENTS, RECORDS, REPORTS, BrokerError
 from doorward.daemon.fleet.office import Office
-from doorward.daemon.fleet.records import HEAD, Shard, shard_of
-from doorward.daemon.fleet.sealing import Record, sealed_record
+from doorward.daemon.fleet.records import HEAD, shard_of
+from doorward.daemon.fleet.reports import read_reports
+from doorward.daemon.fleet.sealing import Forged, Record, sealed_record, sealed_upward
 from doorward.daemon.fleet.standing import OUTBOX
 from doorward.daemon.handlers.registry import Context
 from doorward.daemon.housekeeping import Housekeeper
 from doorward.daemon.site import Site
-from doorward.daemon.store.database import StoreError
-from doorward.doors.events import Alarm
-from doorward.doors.requests.audit import LogFilter
+from doorward.doors.events import Changed
 from doorward.doors.requests.base import Refused
 from doorward.doors.requests.fleet import LeaveFleet
-from doorward.doors.requests.people import Details, Enrol, RemovePerson, UpdatePerson
+from doorward.doors.requests.people import Details, Enrol, ListPeople, RemovePerson, UpdatePerson
 from doorward.doors.requests.rules import SetLockdown, SetRules
 from doorward.errors import DoorwardError
 from doorward.policy.reasons import Reason
 from doorward.policy.rules import Lockdown, Rule, Rules
 from tests.support import fleet
-from tests.support.fleet import settled, statuses, syncing
+from tests.support.fleet import alarm, all_sent, do, enrol, gathered, names, read, settled, statuses, syncing, write
 from tests.support.running import ready_site, wait_for
 
-
-@pytest.fixture(autouse=True)
-def _quick(monkeypatch):
-    monkeypatch.setattr(sync, "POLL_S", 0.2)
-    monkeypatch.setattr(sync, "RETRY_S", (0.05, 0.2))
-    monkeypatch.setattr(sync, "LAG_WAITS_S", (0.01,))
-    monkeypatch.setattr(fleet.part, "TICK_S", 0.02)
-
-
-@pytest.fixture
-def office(tmp_path):
-    return fleet.new_office(tmp_path / "office")
-
-
-@pytest.fixture(autouse=True)
-def servers(office):
-    with fleet.Servers(office.books.site.path) as running:
-        yield running
-
-
-@pytest.fixture
-def front(office, servers, tmp_path):
-    return fleet.new_door(office, tmp_path / "front")
-
-
-def do(office, request):
-    reply = Context(office.books).call(request)
-    control.send(office)
-    return reply
-
-
-def enrol(office, name, *groups):
-    templates = (fleet.template(list(name.encode())),)
-    return do(office, Enrol(name=name, templates=templates, details=Details(groups=groups))).id
-
-
-def names(door):
-    return sorted(person.name for person in list(door.people.values()))
-
-
-def read(office, key):
-    return control.visit(office, lambda _, nats: nats.get(RECORDS, key))
-
-
-def write(office, key, value):
-    control.visit(office, lambda _, nats: nats.put(RECORDS, key, value))
-
-
-def alarm(door, text):
-    door.log(Alarm(door=door.name, kind="test", message=text))
-
-
-def gathered(office):
-    control.sync(office)
-    return [e.message for e in office.books.store.log.events(LogFilter(types=("alarm",))) if e.kind == "test"]
-
-
-def all_sent(door):
-    wait_for(lambda: door.store.log.cursor(OUTBOX) == door.seq)
+pytestmark = pytest.mark.usefixtures("servers")
 
 
 def test_a_door_holds_only_the_people_allowed_through_it(office, front, tmp_path):
@@ -141,7 +84,7 @@ def test_the_brokers_files_hold_nothing_readable_and_the_keys_to_old_records_are
     for secret in b"Lovelace", embedding[:16], base64.urlsafe_b64encode(embedding)[:16], ada.encode():
         assert secret not in files
     for chain in Door(front.site).fleet.membership.chain, Office(office.books).members["front"].chain:
-        with pytest.raises(StoreError):
+        with pytest.raises(Forged):
             old.open(chain)
 
 
@@ -157,7 +100,7 @@ def test_a_false_record_changes_nothing_and_is_mended(office, front, tmp_path, t
     do(office, UpdatePerson(person="Ada", details=Details(suspended=True)))
     true = read(office, f"front.{item}")
     thief = Ed25519PrivateKey.generate()
-    data = Shard(people=(eve,)).model_dump_json().encode()
+    data = eve.model_dump_json().encode()
     false = {
         "replayed": before,
         "altered": true[:30] + bytes([true[30] ^ 1]) + true[31:],
@@ -191,6 +134,67 @@ def test_a_whole_old_state_does_not_bring_back_a_removed_person(office, front):
     assert names(front) == []
 
 
+def test_nonsense_from_the_broker_or_the_office_does_not_end_the_sync(office, front, monkeypatch):
+    enrol(office, "Ada")
+    with syncing(front):
+        settled(office)
+        with monkeypatch.context() as patch:  # as nats-py fails on a reply that lacks a header
+            patch.setattr(JetStreamManager, "_lift_msg_to_raw_msg", lambda *_: {}["Nats-Subject"])
+            wait_for(lambda: "could not be used" in (front.fleet.problem or ""))
+        with monkeypatch.context() as patch:
+            patch.setattr(contents, "_line", lambda _: b'{"from": "a later release"}')
+            control.send(office)
+            wait_for(lambda: "upgrade" in (statuses(office)["front"].problem or ""))
+        do(office, RemovePerson(person="Ada"))
+        settled(office)
+    assert names(front) == []
+
+
+def test_a_door_cannot_confirm_what_it_was_never_sent(office, front):
+    ada = enrol(office, "Ada")
+    with syncing(front):
+        settled(office)
+    key, place = front.fleet.membership.upward_key, f"{front.fleet.membership.id}/{REPORTS}"
+    report = control.visit(office, read_reports)["front"].model_copy(update={"generation": 10**15})
+    fleet.as_user(
+        front.fleet.membership.login,
+        "inbox.front",
+        lambda nats: nats.put(REPORTS, "front", sealed_upward(report, place, key)),
+    )
+    do(office, RemovePerson(person="Ada"))
+    assert office.members["front"].generation == 2
+    assert statuses(office)["front"].unconfirmed_removals == (ada,)
+
+
+@pytest.mark.parametrize("puts", range(3))
+def test_an_office_that_dies_while_sending_finishes_with_its_next_command(office, front, monkeypatch, puts):
+    ada = enrol(office, "Ada")
+    real, allowed = broker.Broker.put, iter(range(puts))
+
+    def die():
+        raise RuntimeError
+
+    async def put(*args):
+        if next(allowed, None) is None:
+            die()
+        await real(*args)
+
+    with syncing(front):
+        settled(office)
+    Context(office.books).call(RemovePerson(person=ada))
+    assert statuses(office)["front"].unconfirmed_removals == (ada,)
+    if puts:  # it dies after the shard, or after the head too
+        with monkeypatch.context() as patch, pytest.raises(RuntimeError):
+            patch.setattr(broker.Broker, "put", put)
+            patch.setattr(publishing, "_delivered", lambda _: die())
+            control.send(office)
+    with control.office_control(Door(office.books.site)) as command:
+        command.call(ListPeople())
+    with syncing(front):
+        settled(Office(Door(office.books.site)))
+    assert names(front) == []
+
+
 def test_a_door_can_use_only_its_own_subjects(office, front, tmp_path, monkeypatch):
     fleet.new_door(office, tmp_path / "back")
     enrol(office, "Ada")
@@ -218,9 +222,45 @@ def test_a_revoked_door_is_cut_off_even_after_the_server_restarts(office, front,
     servers.kill()
     servers.start()
     assert statuses(office) == {}
-    with pytest.raises(BrokerError) as refusal:
-        fleet.as_user(front.fleet.membership.login, "inbox.front", lambda nats: nats.client.flush())
-    assert refusal.value.unreachable
+    assert fleet.is_shut_out(front)
+
+
+def test_a_revocation_waits_for_the_broker_and_keeps_the_doors_last_events(office, front, servers):
+    control.send(office)
+    with syncing(front):
+        alarm(front, "prised open")
+        all_sent(front)
+    servers.kill()
+    with pytest.raises(DoorwardError, match="NOT been told"):
+        doors.revoke(office, "front")
+    servers.start()
+    office = Office(office.books)
+    assert "revoked" in statuses(office)["front"].problem
+    assert gathered(office) == ["prised open"]
+    assert statuses(office) == {}
+    assert fleet.is_shut_out(front)
+
+    servers.kill()
+    shutil.rmtree(servers.folder / "node-1/accounts")
+    servers.start()
+    control.sync(office)
+    assert fleet.is_shut_out(front)
+
+    doors.join(office, Context(front), "front", None, again=True)  # it has been found
+    alarm(front, "back")
+    with syncing(front):
+        all_sent(front)
+    assert gathered(office) == ["prised open", "back"]
+
+
+def test_an_event_too_large_for_a_message_does_not_block_the_rest(office, front):
+    for _ in range(3):
+        front.log(Changed(door="front", by="local", action="set_rules", details={"allow": "x" * 3_000_000}))
+    alarm(front, "1")
+    control.send(office)
+    with syncing(front):
+        all_sent(front)
+    assert gathered(office) == ["1"]
 
 
 def test_events_sent_twice_are_logged_once(office, front):
@@ -265,19 +305,6 @@ def test_a_change_while_the_broker_is_down_is_kept_and_says_so(office, front, se
     assert names(front) == []
 
 
-def test_an_office_restored_from_an_old_copy_still_reaches_its_doors(office, front, tmp_path):
-    enrol(office, "Ada")
-    shutil.copytree(office.books.site.path, tmp_path / "copy", ignore=shutil.ignore_patterns("nats"))
-    enrol(office, "Ben")
-    enrol(office, "Cy")
-    with syncing(front):
-        settled(office)
-        restored = Office(Door(Site(tmp_path / "copy")))
-        do(restored, RemovePerson(person="Ada"))
-        settled(restored)
-    assert names(front) == []
-
-
 def test_old_data_raises_an_alarm_and_then_admits_only_the_offline_group(office, front, monkeypatch):
     ada, ben = enrol(office, "Ada", "keyholders"), enrol(office, "Ben")
     with syncing(front):
@@ -301,6 +328,63 @@ def test_old_data_raises_an_alarm_and_then_admits_only_the_offline_group(office,
     stale.fleet.synced_s -= 100 * 3600
     with syncing(stale):
         wait_for(lambda: stale.barred(ben) is None)
+
+
+def test_the_office_erases_visitors_though_it_runs_no_service(office, front):
+    now = datetime.now(UTC)
+    enrol(office, "Ada", valid_until=now + timedelta(days=1))
+    enrol(office, "Ben", valid_until=now + timedelta(days=30))
+
+    def sync_after(days):
+        books = Door(office.books.site)
+        books.clock.wall = lambda: now.timestamp() + days * 86400
+        control.sync(Office(books))
+        return names(books)
+
+    assert [sync_after(days) for days in (3, 6, 9)] == [["Ada", "Ben"], ["Ada", "Ben"], ["Ben"]]
+    assert [sync_after(300) for _ in range(5)] == [["Ben"]] * 5  # a clock that has jumped
+    with syncing(front):
+        settled(Office(office.books))
+    assert names(front) == ["Ben"]
+
+
+def test_a_visitor_whom_the_door_has_erased_comes_back_when_the_stay_is_extended(office, front):
+    ada = enrol(office, "Ada", valid_until=datetime.now(UTC) - timedelta(days=9))
+    with syncing(front):
+        settled(office)
+        Housekeeper(front).tidy()
+        assert names(front) == []
+        do(office, UpdatePerson(person="Ada", details=Details(valid_until=datetime.now(UTC) + timedelta(days=1))))
+        settled(office)
+    assert front.barred(ada) is None
+
+
+def test_a_door_admits_none_of_its_old_people_until_its_first_sync_is_whole(office, front):
+    ada = enrol(office, "Ada", "keyholders")
+    with syncing(front):
+        settled(office)
+    do(office, UpdatePerson(person="Ada", details=Details(suspended=True)))
+    doors.join(office, Context(front), "front", None, again=True)
+    control.send(office)
+    write(office, f"front.{shard_of(ada)}", b"lost")
+    with syncing(front):
+        wait_for(lambda: front.fleet.settings and front.fleet.problem)
+    assert front.barred(ada) is Reason.STALE_DATA
+
+
+def test_the_fleets_lockdown_and_a_doors_own_cannot_lift_each_other(office, front):
+    ada = enrol(office, "Ada", "guards")
+    with syncing(front):
+        for own in Lockdown(except_groups=("guards",)), None, Lockdown():
+            do(office, SetLockdown(lockdown=Lockdown()))
+            settled(office)
+            Context(front).call(SetLockdown(lockdown=own))
+            assert front.barred(ada) is Reason.LOCKDOWN
+            do(office, SetLockdown(lockdown=None))
+            settled(office)
+            assert front.barred(ada) is (Reason.LOCKDOWN if own == Lockdown() else None)
+    with pytest.raises(DoorwardError, match="no door 'frnt'"), control.office_control(office.books) as command:
+        command.call(SetLockdown(lockdown=Lockdown(doors=("frnt",))))
 
 
 def test_a_doors_own_people_are_adopted_or_erased_but_never_by_default(office, tmp_path):

@@ -12,13 +12,17 @@ import numpy as np
 
 from doorward.daemon.door import Door
 from doorward.daemon.fleet import control, doors, part
-from doorward.daemon.fleet.broker import RECORDS, connected
+from doorward.daemon.fleet.broker import RECORDS, BrokerError, connected
 from doorward.daemon.fleet.office import NAME, Office
 from doorward.daemon.fleet.servers import ROUTE_PORT_OFFSET, Address
+from doorward.daemon.fleet.standing import OUTBOX
 from doorward.daemon.fleet.status import survey
 from doorward.daemon.handlers.registry import Context
 from doorward.daemon.metrics import Readings
 from doorward.daemon.site import Site
+from doorward.doors.events import Alarm
+from doorward.doors.requests.audit import LogFilter
+from doorward.doors.requests.people import Details, Enrol
 from doorward.policy.person import Person, Template
 from doorward.vision.models import SPACE
 from tests.support import needs
@@ -134,3 +138,47 @@ def as_user(login, inbox, job):
             return await job(broker)
 
     return asyncio.run(run())
+
+
+def do(office, request):
+    reply = Context(office.books).call(request)
+    control.send(office)
+    return reply
+
+
+def enrol(office, name, *groups, **details):
+    templates = (template(list(name.encode())),)
+    return do(office, Enrol(name=name, templates=templates, details=Details(groups=groups, **details))).id
+
+
+def names(door):
+    return sorted(person.name for person in list(door.people.values()))
+
+
+def read(office, key):
+    return control.visit(office, lambda _, nats: nats.get(RECORDS, key))
+
+
+def write(office, key, value):
+    control.visit(office, lambda _, nats: nats.put(RECORDS, key, value))
+
+
+def alarm(door, text):
+    door.log(Alarm(door=door.name, kind="test", message=text))
+
+
+def gathered(office):
+    control.sync(office)
+    return [e.message for e in office.books.store.log.events(LogFilter(types=("alarm",))) if e.kind == "test"]
+
+
+def all_sent(door):
+    wait_for(lambda: door.store.log.cursor(OUTBOX) == door.seq)
+
+
+def is_shut_out(door):
+    try:
+        as_user(door.fleet.membership.login, f"inbox.{door.name}", lambda nats: nats.client.flush())
+    except BrokerError as error:
+        return error.unreachable
+    return False
