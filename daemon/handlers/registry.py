@@ -36,7 +36,8 @@ class Context:
 
     def call(self, request: Request[Reply]) -> Reply:
         self.check_role(type(request))
-        reply: Reply = _registry()[request.op][1](self, request)
+        _load(type(request).__module__.rpartition(".")[2])  # only these, so that a command starts quickly
+        reply: Reply = _HANDLERS[request.op][1](self, request)
         return reply
 
 
@@ -53,12 +54,13 @@ def handles(kind: type[Request[Any]]) -> Callable[[Handler], Handler]:
     return register
 
 
-def request_kinds() -> dict[str, type[Request[Any]]]:
-    return {op: kind for op, (kind, _) in _registry().items()}
-
-
 @cache
-def _registry() -> dict[str, tuple[type[Request[Any]], Callable[[Context, Any], Any]]]:
+def request_kinds() -> dict[str, type[Request[Any]]]:
     for module in pkgutil.iter_modules(handlers.__path__):
-        importlib.import_module(f"{handlers.__name__}.{module.name}")
-    return _HANDLERS
+        _load(module.name)
+    return {op: kind for op, (kind, _) in _HANDLERS.items()}
+
+
+def _load(name: str) -> None:
+    """A module of handlers has the name of the module of their requests."""
+    importlib.import_module(f"{handlers.__name__}.{name}")
