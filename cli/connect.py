@@ -37,8 +37,8 @@ def _directly(site: Site) -> AbstractContextManager[Control]:
     if site.config.fleet:
         from doorward.daemon.fleet.control import office_control
 
-        return office_control(Door(site))
-    return nullcontext(Context(Door(site)))
+        return office_control(Door(site, lazy=True))
+    return nullcontext(Context(Door(site, lazy=True)))
 
 
 def _local(site: Site) -> Credentials:

@@ -16,9 +16,10 @@ GroupsOption = Annotated[
     list[str] | None, typer.Option("--groups", "--group", metavar="A,B", help="All the groups that they are in.")
 ]
 FromOption = Annotated[str | None, typer.Option("--valid-from", metavar="DATE", help="Their first day, or moment.")]
-UntilOption = Annotated[
-    str | None,
-    typer.Option("--valid-until", metavar="DATE", help="Their last day, or moment. They are erased a week later."),
+UntilOption = Annotated[str | None, typer.Option("--valid-until", metavar="DATE", help="Their last day, or moment.")]
+VisitorOption = Annotated[
+    bool | None,
+    typer.Option(help="Erase them a week after their last day. The default for whoever is first enrolled with one."),
 ]
 ConsentOption = Annotated[
     str | None, typer.Option("--consent", metavar="NOTE", help='How they agreed, such as "form signed 2027-03-01".')
@@ -41,6 +42,7 @@ def details(
     groups: list[str] | None,
     valid_from: str | None,
     valid_until: str | None,
+    visitor: bool | None,
     consent: str | None,
 ) -> Details:
     """An option that is left out changes nothing, and an empty one clears."""
@@ -50,7 +52,8 @@ def details(
         fields[name] = read_moment(fields[name], zone, end=name == "valid_until")
     if groups is not None:
         fields["groups"] = [group for listed in groups for group in listed.split(",") if group.strip()]
-    made = Details.model_validate(fields | {"clear": [name for name, text in typed.items() if text == ""]})
+    clear = [name for name, text in typed.items() if text == ""]
+    made = Details.model_validate(fields | {"visitor": visitor, "clear": clear})
     if made.valid_until and made.valid_until < datetime.now(UTC):
-        print(f"Note: {valid_until} has passed, and the door erases people a week after it.", file=sys.stderr)
+        print(f"Note: {valid_until} has passed already.", file=sys.stderr)
     return made

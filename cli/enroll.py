@@ -7,9 +7,18 @@ from typing import Annotated
 import typer
 
 from doorward.cli.connect import connect
-from doorward.cli.details import CardOption, ConsentOption, FromOption, GroupsOption, UntilOption, details, zone_of
+from doorward.cli.details import (
+    CardOption,
+    ConsentOption,
+    FromOption,
+    GroupsOption,
+    UntilOption,
+    VisitorOption,
+    details,
+    zone_of,
+)
 from doorward.cli.options import CredentialsOption, ModelsOption, SiteOption
-from doorward.doors.requests.people import Enrol
+from doorward.doors.requests.people import Enrol, ShowPerson
 from doorward.errors import DoorwardError
 from doorward.policy.person import MAX_LOOKS, Template
 
@@ -31,6 +40,7 @@ def enroll(
     groups: GroupsOption = None,
     valid_from: FromOption = None,
     valid_until: UntilOption = None,
+    visitor: VisitorOption = None,
     consent: ConsentOption = None,
     replace: Annotated[bool, typer.Option("--replace", help="Forget their earlier looks.")] = False,
     force: Annotated[
@@ -46,12 +56,14 @@ def enroll(
     if valid_from or valid_until:
         with connect(site, credentials) as door:
             zone = zone_of(door)
-    about = details(zone, card, groups, valid_from, valid_until, consent)
+    about = details(zone, card, groups, valid_from, valid_until, visitor, consent)
     request = Enrol(name=name, templates=(), details=about, replace=replace, force=force)  # checked before anyone poses
     templates = _from_paths(paths, models) if paths else [_from_camera(site, credentials, at, models)]
     with connect(site, credentials) as door:
         enrolled = door.call(request.model_copy(update={"templates": tuple(templates)}))
-    print(SAID[enrolled.outcome].format(name=enrolled.name, looks=enrolled.looks))
+        print(SAID[enrolled.outcome].format(name=enrolled.name, looks=enrolled.looks))
+        if door.call(ShowPerson(person=enrolled.id)).will_be_erased:
+            print("As a visitor they are erased a week after their last day, unless `people set --no-visitor`.")
 
 
 def _from_camera(site: Path | None, credentials: Path | None, at: str | None, models: Path | None) -> Template:

@@ -52,6 +52,7 @@ def import_people(
         entries = [entry for row in read.rows for entry in staff.entries(row)]
         if read.ignored:
             print(f"Columns passed over: {_printable(', '.join(read.ignored))}", file=sys.stderr)
+        _tell_of_ends(entries)
     if not entries:
         raise DoorwardError(f"there is nobody in {path}")
     entries = [_with_consent(entry, Details(consent=consent).consent) for entry in entries] if consent else entries
@@ -72,6 +73,19 @@ def import_people(
     print(json.dumps([asdict(result) for result in results]) if as_json else f"{summary}.")
     if outcomes["failed"]:
         raise DoorwardError(f"{outcomes['failed']} of {len(results)} failed. Put them right, and import again.")
+
+
+def _tell_of_ends(entries: "list[Entry]") -> None:
+    ending = {entry.name: entry.details.visitor for entry in entries if entry.details.valid_until}
+    visitors = sum(map(bool, ending.values()))
+    if visitors:
+        print(f"Visitors, who are ERASED a week after their valid_until: {visitors}.", file=sys.stderr)
+    if staff := len(ending) - visitors:
+        print(
+            f"Refused after their valid_until, but kept until you remove them: {staff}. "
+            "Those in the group `visitors` or `guests` are erased instead.",
+            file=sys.stderr,
+        )
 
 
 def _with_consent(entry: "Entry", note: str | None) -> "Entry":

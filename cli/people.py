@@ -17,6 +17,7 @@ from doorward.cli.details import (
     FromOption,
     GroupsOption,
     UntilOption,
+    VisitorOption,
     details,
     shown,
     zone_of,
@@ -85,6 +86,7 @@ def set_details(
     groups: GroupsOption = None,
     valid_from: FromOption = None,
     valid_until: UntilOption = None,
+    visitor: VisitorOption = None,
     consent: ConsentOption = None,
     site: SiteOption = None,
     credentials: CredentialsOption = None,
@@ -92,7 +94,7 @@ def set_details(
     """Change a person's details. An empty value, as in --card "", clears one."""
     with connect(site, credentials) as door:
         zone = zone_of(door)
-        changes = details(zone, card, groups, valid_from, valid_until, consent)
+        changes = details(zone, card, groups, valid_from, valid_until, visitor, consent)
         print(_described(door.call(UpdatePerson(person=name, details=changes)), zone))
 
 
@@ -164,6 +166,9 @@ def _facts(person: Summary, zone: tzinfo | None, brief: bool) -> dict[str, str]:
     status = person.barred.replace("_", " ") if person.barred else "may enter"
     if person.stale_looks == person.looks:
         status = "enrol again: other face models" if person.looks else "not enrolled"
+    until = shown(person.valid_until, zone) if person.valid_until else "-"
+    if person.will_be_erased:
+        until += ", visitor" if brief else "; a visitor, so erased a week later"
     return {
         "name": person.name,
         "id": person.id,
@@ -171,7 +176,7 @@ def _facts(person: Summary, zone: tzinfo | None, brief: bool) -> dict[str, str]:
         "card": person.card or "-",
         "groups": ", ".join(person.groups) or "-",
         "valid from": shown(person.valid_from, zone) if person.valid_from else "-",
-        "valid until": shown(person.valid_until, zone) if person.valid_until else "-",
+        "valid until": until,
         "looks": f"{person.looks} ({', '.join(person.sensors)})" if person.looks else "0",
         "3D shape": ", ".join(person.shape_sensors) or "none: check skipped",
         "consent": ("noted" if brief else person.consent) if person.consent else "NONE",

@@ -6,10 +6,10 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from doorward.daemon.clock import Clock, Reckoning
-from doorward.daemon.engine.gallery import Gallery
-from doorward.daemon.engine.snapshot import Claim, Snapshot
 from doorward.daemon.fleet.standing import Standing
 from doorward.daemon.roster import Roster
 from doorward.daemon.site import Site
@@ -22,7 +22,11 @@ from doorward.policy.person import Person
 from doorward.policy.reasons import Reason
 from doorward.policy.rules import Rules, barred
 from doorward.policy.thresholds import Policy
-from doorward.vision.models import SPACE
+from doorward.vision.space import SPACE
+
+if TYPE_CHECKING:  # these bring numpy, which most commands do without
+    from doorward.daemon.engine.gallery import Gallery
+    from doorward.daemon.engine.snapshot import Claim, Snapshot
 
 SCRUB_WAIT_S = 3.0
 
@@ -74,12 +78,10 @@ class Change:
 class Door:
     """Anyone may open one to read. Only the holder of the site's store lock may call `change`."""
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, lazy: bool = False) -> None:
+        """A `lazy` one reads its people only once they are needed. That is for a command, which has one thread."""
         self.site, self.name = site, site.config.door
         self.store = Store(site.path)
-        self.roster = Roster(self.store.people)
-        self.people = self.roster.people
-        self.gallery = Gallery(SPACE, {person.id: person.templates for person in self.people.values()})
         self.policy = self.store.policies.newest()
         self.rules = self.store.documents.get("rules", Rules) or Rules.initial()
         self.clock = Clock(self.store.documents.get("clock", Reckoning))
@@ -88,6 +90,22 @@ class Door:
         self.listeners: list[Callable[[Event], None]] = []  # called in order of seq; they must not block
         self.scrubbed = False
         self._writing = threading.RLock()
+        if not lazy:
+            _ = self.gallery
+
+    @cached_property
+    def roster(self) -> Roster:
+        return Roster(self.store.people)
+
+    @property
+    def people(self) -> dict[str, Person]:
+        return self.roster.people
+
+    @cached_property
+    def gallery(self) -> "Gallery":
+        from doorward.daemon.engine.gallery import Gallery
+
+        return Gallery(SPACE, {person.id: person.templates for person in self.people.values()})
 
     @property
     def place(self) -> str | None:
@@ -107,7 +125,9 @@ class Door:
     def policy_version(self) -> int | None:
         return self.policy.version if self.policy else None
 
-    def snapshot(self, claim: Claim | None = None) -> Snapshot:
+    def snapshot(self, claim: "Claim | None" = None) -> "Snapshot":
+        from doorward.daemon.engine.snapshot import Snapshot
+
         return Snapshot(self.gallery, self.policy, self.barred, self.needs_card, claim)
 
     def holder_of(self, card: str) -> str | None:
@@ -136,7 +156,7 @@ class Door:
         )
 
     def named(self, event: Logged) -> Logged:
-        person = self.people.get(event.person or "") if isinstance(event, AboutPerson) else None
+        person = self.people.get(event.person) if isinstance(event, AboutPerson) and event.person else None
         return event.model_copy(update={"name": person.name}) if person else event
 
     @contextmanager
@@ -154,12 +174,12 @@ class Door:
         """Rid the journal of what was erased. Housekeeping tries again for as long as `scrubbed` is false."""
         deadline_s = time.monotonic() + SCRUB_WAIT_S
         while True:
+            time.sleep(0.002)  # a waiting decision goes first
             with self._writing, self.store.reserve.lent(), suppress(StoreError):
                 self.scrubbed = False
                 self.scrubbed = self.store.database.scrub()
             if self.scrubbed or time.monotonic() > deadline_s:
                 return
-            time.sleep(0.01)
 
     def log(self, event: Logged) -> Logged:
         with self.change() as change:
@@ -178,7 +198,7 @@ class Door:
             else:
                 self.roster.remove(key)
         looks = {key: person.templates if person else () for key, person in change.people.items()}
-        if looks:
+        if looks and "gallery" in vars(self):
             self.gallery = self.gallery.changed(looks)
         self.policy = change.policy or self.policy
         self.rules = change.rules or self.rules

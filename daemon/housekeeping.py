@@ -89,9 +89,9 @@ class Housekeeper:
             self._door.store.documents.put("clock", self._door.clock.reckoning)
 
     def _erase_visitors(self) -> None:
-        door, cutoff = self._door, self._door.clock.settled - VISITORS_KEPT_S
+        door, now = self._door, self._door.clock.settled
         for person in list(door.people.values()):
-            if person.valid_until and person.valid_until.timestamp() <= cutoff:
+            if person.will_be_erased and person.valid_until and person.valid_until.timestamp() + VISITORS_KEPT_S <= now:
                 with door.change(urgent=True) as change:
                     if door.people.get(person.id) is person:  # or else their stay may just have been extended
                         change.remove_person(person.id)
@@ -105,10 +105,8 @@ class Housekeeper:
         first, through = log.first_seq(), log.prunable(EARLIEST, cutoff, door.clock.wall() + DAY_S, MAX_ROWS)
         if through < first:
             return
-        # A full disk is when pruning matters most, and deleting needs room in the journal.
-        urgent = "disk_low" in self._raised
         while log.first_seq() <= through:
-            with door.change(urgent) as change:
+            with door.change(urgent=door.store.reserve.needed) as change:  # even deleting needs room in the journal
                 pruned = log.prune(through, PRUNE_BATCH)
                 if not pruned or log.first_seq() > through:
                     change.log(Changed(door=door.name, by="door", action="prune", details={"through": through}))

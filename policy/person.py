@@ -18,11 +18,14 @@ MAX_NAME = 200
 MAX_LOOKS = 20
 
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069\ufeff"))
+_NOT_TEXT = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def tidy(text: str) -> str:
     """One spelling of what looks the same: composed accents, single spaces, no marks that a copy and paste adds."""
-    return " ".join(unicodedata.normalize("NFC", text.translate(_INVISIBLE)).split())
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
+    return " ".join(text.split())
 
 
 def name_key(name: str) -> str:
@@ -35,7 +38,7 @@ def _line(text: str, limit: int) -> str:
         raise ValueError(f"is over the limit of {limit} characters")
     if not text:
         raise ValueError("is empty")
-    if any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
+    if _NOT_TEXT.search(text):
         raise ValueError("holds a control character, or bytes that are not text")
     return text
 
@@ -101,11 +104,17 @@ class Profile(Model):
     groups: Groups = ()
     valid_from: Moment | None = None
     valid_until: Moment | None = None
-    """The last moment of access. Whoever has one is a visitor, and is erased a week after it."""
+    """The last moment of access."""
+    visitor: bool = False
+    """A visitor is erased a week after `valid_until`, unless suspended. Anyone else is only refused."""
     suspended: bool = False
     consent: Note | None = None
     enrolled_by: str | None = None
     enrolled_at: Moment | None = None
+
+    @property
+    def will_be_erased(self) -> bool:
+        return self.visitor and self.valid_until is not None and not self.suspended
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from doorward.daemon.engine import byte_product
 from doorward.policy.person import DIMENSIONS, Template
 
 BLOCK = 7000  # people; a change copies only the blocks that it touches. A power of two would thrash the cache
@@ -70,7 +70,8 @@ class Gallery:
         """
         scale = 63 / (np.abs(probe).max() or 1)  # seven bits, since AVX2 saturates with eight
         row = np.rint(probe * scale + LIFT).astype(np.uint8)[None]
-        rough = [_product().run(None, {"row": row, "looks": b.coarse, "lift": b.lift}) for b in self._blocks]
+        product = byte_product.session()
+        rough = [product.run(None, {"row": row, "looks": b.coarse, "lift": b.lift}) for b in self._blocks]
         bar = sorted(int(top) for _, top in rough)[-2] - int(SLACK * scale * 127)  # nobody is in two blocks
         found = zip(self._blocks, rough, strict=True)
         close = [(block, (scores[0] >= bar).nonzero()[0]) for block, (scores, top) in found if top >= bar]
@@ -87,7 +88,7 @@ class Gallery:
         while rest := dict(islice(arriving, BLOCK)):
             blocks.append(_EMPTY.changed(set(), rest))
         if len(blocks) >= COARSE_FROM:
-            _product()  # so that no attempt waits for it
+            byte_product.session()  # so that no attempt waits for it
         return [block for block in blocks if block.people]
 
 
@@ -135,22 +136,3 @@ class _Block:
 
 
 _EMPTY = _Block({}, np.empty(0, object), embeddings([]), np.empty((DIMENSIONS, 0), np.int8), np.empty(0, np.int32))
-
-
-@cache
-def _product() -> Any:
-    """Bytes times bytes, for which numpy has no fast routine."""
-    import onnx.parser
-    import onnxruntime
-
-    graph = """
-        <ir_version: 8, opset_import: ["" : 13]>
-        product (uint8[1, D] row, int8[D, N] looks, int32[N] lift) => (int32[1, N] scores, int32 top) {
-            lifted = MatMulInteger(row, looks)
-            scores = Sub(lifted, lift)
-            top = ReduceMax<keepdims = 0>(scores)
-        }
-    """
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(onnx.parser.parse_model(graph).SerializeToString(), options)

@@ -27,7 +27,7 @@ MAX_SETTINGS_BYTES = 200_000
 @handles(BeginBackup)
 def begin_backup(context: Context, request: BeginBackup) -> Manifest:
     door = context.door
-    with door.change(urgent=True) as change:  # a full disk is a good time for a backup
+    with door.change(urgent=door.store.reserve.needed) as change:  # a full disk is a good time for a backup
         change.log(Changed(door=door.name, by=context.by, action="backup"))
         files = {
             file.name: file.read_bytes()
@@ -70,6 +70,8 @@ def restore_person(context: Context, request: RestorePerson) -> str:
         present = door.people.get(person.id)
         if present and present.suspended:
             person = person.model_copy(update={"suspended": True})
+        if present and (present.valid_until, present.visitor) != (person.valid_until, person.visitor):
+            person = person.model_copy(update={"visitor": False})  # or an outdated end would have them erased
         if person == present:
             return "unchanged"
         if clash := door.roster.clash(person):

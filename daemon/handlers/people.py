@@ -7,7 +7,6 @@ from pydantic import ValidationError
 
 from doorward.daemon.door import Door, new_person
 from doorward.daemon.handlers.registry import Context, handles
-from doorward.daemon.likeness import new_looks
 from doorward.doors.events import Changed
 from doorward.doors.requests.base import Refused
 from doorward.doors.requests.people import (
@@ -27,6 +26,7 @@ from doorward.doors.requests.people import (
 )
 from doorward.errors import describe
 from doorward.policy.person import Person, Template, name_key
+from doorward.vision.space import SPACE
 
 
 @handles(Enrol)
@@ -42,6 +42,8 @@ def enrol_photo(context: Context, request: EnrolPhoto) -> Enrolled:
 
 
 def _enrol(context: Context, request: Enrolment, templates: tuple[Template, ...]) -> Enrolled:
+    from doorward.daemon.likeness import new_looks
+
     door = context.door
     door.fleet.refuse_local_change()
     with door.change() as change:
@@ -52,7 +54,8 @@ def _enrol(context: Context, request: Enrolment, templates: tuple[Template, ...]
         kept = () if request.replace else before.templates
         stamp = {"enrolled_by": context.by, "enrolled_at": datetime.now(UTC)}
         added = [look.model_copy(update=stamp) for look in new_looks(door, before, kept, templates, request.force)]
-        person = _updated(door, before, request.details, templates=(*kept, *added))
+        visitor = before.visitor if before.templates else bool(request.details.valid_until)
+        person = _updated(door, before, request.details, templates=(*kept, *added), visitor=visitor)
         if person != before:
             change.put_person(person)
             change.log(_changed(context, "enrol" if added else "update", before, person))
@@ -117,8 +120,11 @@ def export_person(context: Context, request: ExportPerson) -> Holdings:
 
 def _updated(door: Door, person: Person, details: Details, **fields: Any) -> Person:
     given = details.model_dump(exclude_none=True, exclude={"clear"})
+    cleared: dict[str, Any] = dict.fromkeys(details.clear)
+    if "valid_until" in cleared and not details.valid_until:
+        cleared["visitor"] = False  # they have come to stay, so a later end must not erase them
     try:
-        person = Person.model_validate(dict(person) | dict.fromkeys(details.clear) | given | fields)
+        person = Person.model_validate(dict(person) | fields | cleared | given)
     except ValidationError as error:
         raise Refused(describe(error), "invalid") from None
     if clash := door.roster.clash(person):
@@ -133,9 +139,9 @@ def _changed(context: Context, action: str, before: Person, after: Person) -> Ch
 
 
 def _summary(door: Door, person: Person) -> Summary:
-    looks = [look for look in person.templates if look.space == door.gallery.space]
+    looks = [look for look in person.templates if look.space == SPACE]
     return Summary(
-        **dict(person),
+        **vars(person),
         looks=len(person.templates),
         stale_looks=len(person.templates) - len(looks),
         sensors=tuple(sorted({look.sensor or "photo" for look in person.templates})),

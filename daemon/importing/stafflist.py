@@ -17,6 +17,7 @@ from doorward.policy.dates import Order, read_moment
 from doorward.policy.person import name_key
 
 _NOTHING = {"", "-", "n/a", "na", "none", "null"}
+VISITOR_GROUPS = {"visitor", "visitors", "guest", "guests"}
 _MIDNIGHT = re.compile(r"[ T](0?0:00(:00)?|12:00(:00)? ?AM)$", re.IGNORECASE)  # which spreadsheets add to bare dates
 
 
@@ -66,6 +67,8 @@ class StaffList:
         empty = optional.keys() - given.keys()
         if "groups" in empty:
             given["groups"] = ()
+        if "valid_until" in given:  # the end of a contract erases nobody
+            given["visitor"] = any(name_key(group) in VISITOR_GROUPS for group in given.get("groups", ()))
         return Details.model_validate(given | {"clear": sorted(empty - {"groups", "consent"})})
 
     def _value(self, column: str, cell: str) -> Any:

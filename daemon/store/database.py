@@ -11,6 +11,7 @@ from typing import Any
 from doorward.errors import DoorwardError
 
 VERSION = 1
+OLDEST_SQLITE = 3, 37  # for STRICT tables
 BUSY_MS = 5000
 PRAGMAS = "journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", "wal_autocheckpoint=250", "temp_store=MEMORY"
 
@@ -25,10 +26,15 @@ def migration(version: int) -> str:
 
 
 class Database:
-    """Each thread has its own connection, so that reading never waits for the writer."""
+    """Each thread has its own connection, so that reading never waits for the writer.
+
+    Only one may write or checkpoint at a time: in SQLite up to 3.51.2, a race between the two can damage the file.
+    """
 
     def __init__(self, path: Path, version: int | None = None) -> None:
         """`version` is for a restore, which fills the tables as they were before it migrates them."""
+        if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+            raise DoorwardError(f"this Python has SQLite {sqlite3.sqlite_version}; doorward needs 3.37 or later")
         self.path = path
         self._local = threading.local()
         if not path.exists():

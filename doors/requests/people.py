@@ -20,6 +20,8 @@ class Details(Model):
     groups: Groups | None = None
     valid_from: Moment | None = None
     valid_until: Moment | None = None
+    visitor: bool | None = None
+    """Whether to erase them a week after `valid_until`. By default, so is whoever is first enrolled with one."""
     consent: Note | None = None
     suspended: bool | None = None
     clear: tuple[Clearable, ...] = ()

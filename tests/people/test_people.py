@@ -5,12 +5,14 @@ import unicodedata
 from dataclasses import replace
 
 import numpy as np
+import onnx.parser
 import pytest
 from pydantic import ValidationError
 
-from doorward.daemon.door import new_person
-from doorward.daemon.engine import gallery
+from doorward.daemon.door import Door, new_person
+from doorward.daemon.engine import byte_product, gallery
 from doorward.daemon.engine.gallery import Gallery
+from doorward.daemon.handlers.registry import Context
 from doorward.daemon.housekeeping import Housekeeper
 from doorward.daemon.store.database import StoreError
 from doorward.doors.requests.audit import LogFilter, QueryLog
@@ -233,3 +235,16 @@ def test_the_gallery_agrees_with_a_plain_search_through_changes(monkeypatch, blo
         assert len(found) == len(people)
     assert len(first) == 200
     assert found.search(probe * np.nan) == []
+
+
+def test_the_parsed_graph_is_that_of_its_source():
+    assert onnx.load_from_string(byte_product.PARSED) == onnx.parser.parse_model(byte_product.SOURCE)
+
+
+def test_a_lazy_door_finds_what_changed_before_its_gallery_was_built(admin):
+    enrol(admin, "Ann", 1)
+    bob = enrol(admin, "Bob", 2)
+    lazy = Context(Door(admin.door.site, lazy=True))
+    lazy.call(RemovePerson(person="Ann"))
+    cy = enrol(lazy, "Cy", 3)
+    assert {match.person for match in lazy.door.gallery.search(vector(1))} == {bob, cy}

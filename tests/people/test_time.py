@@ -8,9 +8,13 @@ import pytest
 from doorward.daemon import housekeeping
 from doorward.daemon.clock import DAY_S, Clock, Reckoning
 from doorward.daemon.housekeeping import Housekeeper
+from doorward.daemon.importing import table
+from doorward.daemon.importing.stafflist import StaffList
 from doorward.doors import audit
 from doorward.doors.requests.audit import LogFilter
+from doorward.doors.requests.backup import RestorePerson
 from doorward.doors.requests.base import Refused
+from doorward.doors.requests.people import Details, Enrol, UpdatePerson
 from doorward.doors.requests.rules import AcceptClock
 from doorward.policy.reasons import Reason
 from tests.support.people import decision, enrol, history
@@ -58,6 +62,43 @@ def test_a_visitor_is_denied_on_expiry_and_erased_a_week_later(admin, door, worl
     assert visitor in door.people
     world.run(0.25)
     assert list(door.people) == [member] and door.store.people.was_removed(visitor)
+
+
+def test_the_end_of_a_contract_refuses_but_erases_nobody(admin, door, world, tmp_path):
+    for seed, name in enumerate(["Listed", "Typed", "Guest"]):
+        enrol(admin, name, seed)
+    (tmp_path / "staff.csv").write_text("name,photo,groups,valid_until\nListed,,,2020-01-31\nGuest,,Guests,2020-01-31")
+    staff = StaffList(tmp_path, UTC, None)
+    for (entry,) in map(staff.entries, table.read(tmp_path / "staff.csv").rows):
+        admin.call(Enrol(name=entry.name, templates=(), details=entry.details))
+    past = datetime(2020, 1, 31, tzinfo=UTC)
+    admin.call(UpdatePerson(person="Typed", details=Details(valid_until=past)))
+    enrol(admin, "Contractor", 3, valid_until=past, visitor=False)
+    world.run(0)
+    left = {person.name: door.barred(person.id) for person in door.people.values()}
+    assert left == dict.fromkeys(["Listed", "Typed", "Contractor"], Reason.EXPIRED)
+
+
+def test_a_suspended_visitor_is_kept_until_they_are_resumed(admin, door, world, visitor):
+    admin.call(UpdatePerson(person=visitor, details=Details(suspended=True)))
+    world.run(9)
+    admin.call(UpdatePerson(person=visitor, details=Details(suspended=False)))
+    world.run(0)
+    assert not door.people
+
+
+def test_a_visitor_who_came_to_stay_is_not_erased_for_a_later_end(admin, visitor):
+    admin.call(UpdatePerson(person=visitor, details=Details(clear=("valid_until",))))
+    assert not admin.call(UpdatePerson(person=visitor, details=Details(valid_until=datetime.now(UTC)))).will_be_erased
+
+
+def test_restoring_an_outdated_end_erases_nobody(admin, door, world, visitor):
+    backed_up = door.people[visitor]
+    admin.call(UpdatePerson(person=visitor, details=Details(valid_until=datetime.now(UTC) + timedelta(90))))
+    world.run(9)
+    assert admin.call(RestorePerson(record=backed_up)) == "restored"
+    world.run(0)
+    assert door.barred(visitor) is Reason.EXPIRED
 
 
 @pytest.mark.parametrize("step_s", [-time.time(), -3600, 3650 * DAY_S], ids=["1970", "an hour back", "ten years on"])
