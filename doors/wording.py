@@ -7,8 +7,8 @@ def describe_event(event: AnyEvent) -> str | None:
     """None for one that is not worth a line, such as a heartbeat."""
     if not (text := _text(event)):
         return None
-    printable = "".join(letter if letter.isprintable() else " " for letter in text)  # a name is no terminal command
-    return f"{event.time.astimezone():%Y-%m-%d %H:%M:%S} {event.door}: {printable}{' (caught up)' * event.replayed}"
+    line = f"{event.time.astimezone():%Y-%m-%d %H:%M:%S} {event.door}: {text}{' (caught up)' * event.replayed}"
+    return "".join(letter if letter.isprintable() else " " for letter in line)  # a name is no terminal command
 
 
 def _text(event: AnyEvent) -> str | None:

@@ -8,8 +8,8 @@ from contextlib import suppress
 from doorward.doors.client import Client, Unreachable
 from doorward.doors.clock import RemoteClock, now_s
 from doorward.doors.credentials import Credentials
-from doorward.doors.requests.base import Refused
 from doorward.doors.requests.door import AlarmKind, CheckIn, ControllerState, PresentCard, RaiseAlarm
+from doorward.errors import DoorwardError
 
 CHECK_IN_S = 1.0
 CARD_LASTS_S = 2.0  # after that, someone else may be at the door
@@ -51,8 +51,8 @@ class Uplink:
                 except Unreachable:
                     self._tell(f"waiting for the door at {self._client.credentials.control}")
                     continue
-                except Refused as refusal:
-                    self._tell(f"refused: {refusal}")
+                except DoorwardError as error:
+                    self._tell(str(error))
                 self._wanted.wait(CHECK_IN_S)
 
     def _exchange(self) -> None:

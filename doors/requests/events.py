@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, OnErrorOmit
 
 from doorward.doors.events import AnyEvent
 from doorward.doors.requests.base import Request
@@ -10,8 +10,8 @@ from doorward.policy.model import Model
 
 
 class Backlog(Model):
-    events: tuple[AnyEvent, ...]
-    """Only those that this key may see."""
+    events: tuple[OnErrorOmit[AnyEvent], ...]
+    """Only those that this key may see. A client passes over a newer door's types, as it does live."""
     through: int
     """The `after` of the next request."""
     more: bool

@@ -8,6 +8,7 @@ from doorward.doors import Alarm, Notice, Subscriber
 from doorward.doors.aio import AsyncClient, AsyncSubscriber
 from doorward.doors.events import json_schema
 from doorward.doors.feed import Feed
+from doorward.doors.requests.base import reply_adapter
 from doorward.doors.requests.door import ShowStatus, unlock
 from doorward.doors.requests.events import CatchUp
 from doorward.doors.requests.policy import SetThresholds
@@ -73,6 +74,18 @@ def test_a_long_backlog_comes_in_order_and_never_holds_an_unlock(shared_door):
     assert "unlock" not in {event.type for event in received}
 
 
+def test_a_subscriber_gives_each_event_once_and_no_unlock(shared_door):
+    with Subscriber(shared_door.key("admin")) as subscriber:
+        while subscriber.receive(PATIENCE_S).type != "heartbeat":
+            pass
+        made = [shared_door.decide()]
+        shared_door.service.sockets.publish(shared_door.logged("decision")[-1])
+        made.append(shared_door.decide())
+        received = through(subscriber, made[-1])
+    assert decisions(received) == made
+    assert "unlock" not in {event.type for event in received}
+
+
 def test_catching_up_keeps_to_the_role(shared_door):
     last = shared_door.decide()
     with Subscriber(shared_door.key("door"), after=0) as subscriber:
@@ -93,6 +106,14 @@ def test_a_pruned_or_wound_back_log_is_reported_as_a_gap(door):
     with Subscriber(key, after=10_000) as subscriber:
         assert subscriber.receive(PATIENCE_S).kind == "gap"
         assert next(event for event in subscriber if event.type == "decision").seq == made[2]
+
+
+def test_a_newer_doors_types_and_fields_are_passed_over():
+    known = Alarm(door="front", kind="forced", message="open").model_dump(mode="json")
+    events = [known | {"type": "doorbell"}, known | {"loudness": 3}]
+    reply = {"events": events, "through": 2, "more": False, "gap": None, "uptime_s": 1, "seq_at_start": 0, "new": 1}
+    backlog = reply_adapter(CatchUp).validate_json(json.dumps(reply), extra="ignore")
+    assert [event.id for event in backlog.events] == [known["id"]]
 
 
 def test_asyncio_loses_nothing_when_a_wait_is_cancelled(shared_door):
