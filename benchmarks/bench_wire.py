@@ -19,6 +19,7 @@ import numpy as np
 import zmq
 
 from benchmarks.measure import Figure
+from doorward.daemon.service.launch import favour_the_engine
 from doorward.doors import Client, Subscriber
 from doorward.doors.controller import Controller
 from doorward.doors.controller.lock import NoLock
@@ -141,6 +142,7 @@ def threshold_changes(door):
 
 def delays(folder):
     with LiveDoor(folder, Visits) as door:
+        favour_the_engine()  # as `doorward run` does
         with process(subscribe, door.key("observer")) as heard:
             alone, _ = measure(door, heard)
         yield Figure("deciding frame to subscriber, 99th percentile", np.percentile(alone, 99), FRAME_MS, "ms", 1)

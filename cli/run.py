@@ -1,8 +1,6 @@
 """`doorward run`."""
 
-import gc
 import signal
-import sys
 from contextlib import suppress
 from typing import Annotated
 
@@ -24,13 +22,12 @@ def run(
 ) -> None:
     """Run the door."""
     from doorward.daemon.service import systemd
-    from doorward.daemon.service.launch import make_service
+    from doorward.daemon.service.launch import favour_the_engine, make_service
 
     systemd.start_logging()
     service = make_service(Site(site), models, source, loop=loop)
-    sys.setswitchinterval(0.001)  # or each of the engine's numpy calls waits 5 ms behind a busy handler
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, signal.default_int_handler)
     with suppress(KeyboardInterrupt), service:
-        gc.freeze()  # with many people, a full collection would take several frames' time
+        favour_the_engine()
         service.stopping.wait()

@@ -1,7 +1,9 @@
 """Making a site's service in a process of its own. The numeric libraries load here, once their threads are limited."""
 
 import ctypes
+import gc
 import os
+import sys
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -36,3 +38,9 @@ def make_service(
     opener = partial(open_source, spec, loop=loop, serial=camera.serial, tilt_deg=camera.tilt_deg)
     origin = spec.lower() if spec.lower() in CAMERAS else "recording"
     return Service(site, load(models), opener, origin, decides)
+
+
+def favour_the_engine() -> None:
+    """Settings of the whole interpreter, for once the service has started."""
+    sys.setswitchinterval(0.001)  # or each of the engine's numpy calls waits 5 ms behind a busy handler
+    gc.freeze()  # with many people, a full collection would take several frames' time

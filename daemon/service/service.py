@@ -75,6 +75,8 @@ class Service:
             self._start(stack, "heartbeat", self._run_heartbeat)
             self._stack = stack.pop_all()
         systemd.notify("READY=1", f"STATUS={self._status()}")
+        if self._decides:
+            logger.info("%s is running, with %d enrolled", self.door.name, len(self.door.gallery))
         if self._decides and self.door.policy is None:
             logger.warning(Reason.NOT_CALIBRATED.explanation)
         return self
