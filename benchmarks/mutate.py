@@ -39,8 +39,11 @@ def copy_checkout(folder: Path) -> Path:
 
 
 def run_tests(copy: Path, files: list[str], named: str) -> subprocess.CompletedProcess[str]:
-    # A test that waits for what never comes should give up soon.
-    environment = os.environ | {"PYTHONPATH": str(copy / "src"), "DOORWARD_TEST_PATIENCE_S": "15"}
+    environment = os.environ | {
+        "PYTHONPATH": str(copy / "src"),
+        "DOORWARD_TEST_SCRATCH": str(copy.parent),
+        "DOORWARD_TEST_PATIENCE_S": "15",  # a test that waits for what never comes should give up soon
+    }
     command = [sys.executable, "-m", "pytest", "--quiet", "--exitfirst", "--tb=line", "-k", named, *files]
     return subprocess.run(command, cwd=copy, env=environment, capture_output=True, text=True)
 

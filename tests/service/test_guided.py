@@ -20,6 +20,7 @@ from doorward.daemon.site import Site
 from doorward.doors.events import Unlock
 from doorward.doors.requests import capture as requests
 from doorward.doors.requests.base import Refused
+from doorward.doors.requests.door import unlock
 from doorward.doors.requests.people import RemovePerson
 from doorward.sensor import simulated
 from doorward.sensor.frame import CameraFault
@@ -106,6 +107,8 @@ def test_a_member_unlocks_nothing_during_a_capture_and_gets_in_after_it(door):
     capture = begin(door, "enrol")
     assert take(door, capture, "front", GRACE).recognised == MEMBER
     door.service.door.announce(Unlock(door="front", cause="earlier", live=True, hold_s=5))
+    with pytest.raises(Refused, match="a capture is going on"):
+        unlock(door)
     assert not unlocks(door)
     assert door.call(requests.FinishLook(capture=capture)).sensor == simulated.CAMERA.sensor
     assert owners(door) == []

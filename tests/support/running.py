@@ -140,12 +140,13 @@ def service(site, source=None, loop=True):
 
 @cache
 def _scratch():
+    if kept := os.environ.get("DOORWARD_TEST_SCRATCH"):  # for many short runs of the tests, one after another
+        return Path(kept)
     folder = Path(tempfile.mkdtemp(prefix="doorward-tests-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return folder
 
 
-@cache
 def recording(scene, seed=9):
     """Ten frames of "member", "stranger", "photograph" (of the member) or "empty". Do not change it."""
     from doorward.sensor import recording, simulated
@@ -157,13 +158,15 @@ def recording(scene, seed=9):
         "empty": lambda: None,
     }
     path = _scratch() / f"{scene}-{seed}"
-    recording.write(path, simulated.frames(subjects[scene](), 3 if scene == "empty" else 10, seed=seed))
+    if not path.exists():
+        recording.write(path, simulated.frames(subjects[scene](), 3 if scene == "empty" else 10, seed=seed))
     return path
 
 
-@cache
 def _ready_site():
     site, devset = _scratch() / "site", _scratch() / "devset"
+    if site.exists():
+        return site
     for take in 1, 2:
         shutil.copytree(recording("member", take), devset / "bona-fide" / "grace" / str(take))
     doorward("init", site=site)

@@ -62,12 +62,12 @@ class LiveDoor:
         name = name or f"{role}-{next(_numbers)}"
         return issue(self, name, role, self.folder / f"{name}.json")
 
-    def decide(self, reason=Reason.MATCH, scores=GOOD_SCORES, live=True):
-        """Returns the decision's seq, once it is logged."""
+    def decide(self, reason=Reason.MATCH, scores=GOOD_SCORES, live=True, ago_s=0):
+        """Returns the decision's seq, once it is logged and published."""
         door, before = self.service.door, self.service.door.seq
         person = door.roster.by_name(MEMBER).id if reason is Reason.MATCH else None
-        self.service.writer.put(Decided(Verdict(reason, scores, person), door.policy, live, time.monotonic()))
-        return wait_for(lambda: [event.seq for event in self.logged("decision", before)])[0]
+        self.service.writer.put(Decided(Verdict(reason, scores, person), door.policy, live, time.monotonic() - ago_s))
+        return wait_for(lambda: [event.seq for event in self.logged("decision", before) if event.seq <= door.seq])[0]
 
     def logged(self, kind, after=0):
         return [event for event in self.service.door.store.log.after(after, 10_000) if event.type == kind]

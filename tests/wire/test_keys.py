@@ -5,6 +5,7 @@ import stat
 import threading
 import time
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 import zmq
@@ -170,10 +171,9 @@ def test_a_key_that_is_revoked_after_its_handshake_cannot_subscribe(shared_door)
 
 
 def test_an_admin_who_revokes_their_own_key_is_answered_once(shared_door):
-    with Client(shared_door.key("admin", "self"), timeout_s=1) as client:
-        assert client.call(RevokeKey(name="self")).revoked
-        with pytest.raises(DoorwardError):
-            client.call(ShowStatus())
+    with Plain(zmq.DEALER, shared_door.key("admin", "self")) as client:
+        assert client.ask("keys.revoke", name="self")["result"]["revoked"]
+        assert client.ask("door.status", timeout_s=1) is None
 
 
 def test_a_message_that_is_no_subscription_cannot_lend_one_key_anothers_role(shared_door):
@@ -209,6 +209,7 @@ def test_a_site_with_no_tcp_and_a_very_long_path_serves_plain_sockets(tmp_path):
         assert wait_for(lambda: door.decide() and keyed.receive(0.2))["name"] == MEMBER
         assert local.until("heartbeat")
         assert stat.S_IMODE((folder / "site").stat().st_mode) == 0o700
+        assert stat.S_IMODE(Path(access(door.path).control.removeprefix("ipc://")).stat().st_mode) == 0o600
 
 
 def test_credentials_name_an_address_that_can_be_reached(tmp_path):

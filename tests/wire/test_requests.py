@@ -51,14 +51,19 @@ def test_any_bytes_get_a_proper_answer(context, message):
 
 @pytest.mark.parametrize(
     "message",
-    [b"", b"\xff\xfe", b"[" * 20_000, b"[" + b"0," * 400_000 + b"0]", b'{"op": "\\ud800"}', b"\x80\x04K\x01."],
-    ids=["empty", "not UTF-8", "deep", "wide", "surrogate", "pickle"],
+    [b"", b"\xff\xfe", b"[" * 20_000, b'{"op": "\\ud800"}', b"\x80\x04K\x01."],
+    ids=["empty", "not UTF-8", "deep", "surrogate", "pickle"],
 )
 def test_malformed_requests_are_refused(shared_door, message):
     with Plain(zmq.DEALER, shared_door.key("admin")) as client:
         client.socket.send(message)
         assert client.receive()["error"]["code"] == "invalid"
         assert client.ask("door.status")["ok"]
+
+
+def test_too_many_values_are_refused_before_they_are_parsed(context):
+    message = b'{"op": "door.status", "args": {"a": [%b0]}}' % (b"0," * 400_000)
+    assert "300,000 values" in json.loads(answer(context, message))["error"]["message"]
 
 
 def test_req_sockets_work_and_extra_parts_do_not(shared_door):

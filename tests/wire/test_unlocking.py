@@ -5,6 +5,7 @@ import pytest
 from doorward.cli.connect import access
 from doorward.doors import Client, Refused
 from doorward.doors.clock import TRUSTED_S, Moment, RemoteClock
+from doorward.doors.controller.doorway import Doorway
 from doorward.doors.controller.lock import NoLock
 from doorward.doors.events import Unlock
 from doorward.doors.requests.door import PresentCard, ShowStatus, UnlockDoor, unlock
@@ -117,9 +118,29 @@ def test_a_remote_unlock_is_logged_and_must_be_fresh(shared_door):
     assert [event.by for event in shared_door.logged("change") if event.action == "unlock"] == ["desk"]
 
 
-def test_nothing_unlocks_remotely_in_log_only_mode(tmp_path):
-    with LiveDoor(tmp_path, log_only=True) as door, pytest.raises(Refused, match="log-only"):
-        unlock(door)
+def assert_no_unlock_follows(door, **grant):
+    sent = []
+    door.service.door.listeners.append(sent.append)
+    door.decide(**grant)
+    door.decide(Reason.UNKNOWN)  # by when the writer has done with the grant
+    assert {event.type for event in sent} & {"decision", "unlock"} == {"decision"}
+
+
+def test_nothing_unlocks_in_log_only_mode(tmp_path):
+    with LiveDoor(tmp_path, log_only=True) as door:
+        assert_no_unlock_follows(door)
+        with pytest.raises(Refused, match="log-only"):
+            unlock(door)
+
+
+def test_a_grant_that_waited_for_the_disk_unlocks_nothing(shared_door):
+    assert_no_unlock_follows(shared_door, ago_s=2.1)
+
+
+def test_no_unlock_holds_the_door_for_more_than_a_minute():
+    doorway = Doorway()
+    doorway.release(hold_s=1e9, now_s=0)
+    assert doorway.is_unlocked(59) and not doorway.is_unlocked(60)
 
 
 def test_a_controller_that_falls_silent_is_a_fault(door, monkeypatch):
