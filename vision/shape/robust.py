@@ -1,8 +1,8 @@
 """A matcher that ignores what differs between sensors.
 
 Points are compared with a range image's tangent planes, so sampling density does not matter. Only the overlap counts,
-so holes do not. Smoothing moves a surface in proportion to its curvature, so that is regressed out. Large local
-differences, such as a smile, are given little weight.
+so holes do not. Smoothing moves a surface in proportion to its curvature, so that is regressed out, unless each
+sensor's mean face can be removed. Large local differences, such as a smile, are given little weight.
 """
 
 from collections.abc import Mapping, Sequence
