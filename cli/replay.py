@@ -9,7 +9,6 @@ import typer
 
 from doorward.cli.options import JsonOption, ModelsOption, SiteOption
 from doorward.daemon.site import Site
-from doorward.errors import DoorwardError
 
 app = typer.Typer()
 
@@ -24,19 +23,18 @@ def replay(
     """Show what the door would decide on recordings. Nothing is published or stored."""
     from doorward.daemon import replay
     from doorward.daemon.door import Door
-    from doorward.sensor.sources import open_recording
     from doorward.vision.models import load
 
-    door, loaded = Door(Site(site)), load(models)
     failed = False
-    for path in recordings:
-        try:
-            decisions = replay.replay(door, loaded, open_recording(Path(path)))
-        except DoorwardError as error:
-            print(f"doorward: {error}", file=sys.stderr)
+    outcomes = replay.replay(Door(Site(site)), load(models), map(Path, recordings))
+    for path, outcome in zip(recordings, outcomes, strict=True):
+        if isinstance(outcome, Exception):
+            print(f"doorward: {outcome}", file=sys.stderr)
             failed = True
             continue
-        for frame, decision in decisions:
+        if not outcome:
+            print(f"{path}: no decision", file=sys.stderr)
+        for frame, decision in outcome:
             if as_json:
                 print(json.dumps(decision.model_dump(mode="json") | {"recording": path, "frame": frame}))
             else:

@@ -1,17 +1,34 @@
-"""The door's own engine over a recording, as a dry run."""
+"""The door's own engine over recordings, as a dry run."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
 
 from doorward.daemon.door import Door
 from doorward.daemon.engine.engine import Engine
 from doorward.doors.events import Decision
-from doorward.sensor.frame import Frame
+from doorward.errors import DoorwardError
+from doorward.sensor.sources import open_recording
 from doorward.vision.models import Models
 
+MAX_THREADS = 4  # decoding and the models run outside the interpreter's lock, but the rest of the engine does not
 
-def replay(door: Door, models: Models, frames: Iterable[Frame]) -> list[tuple[int, Decision]]:
-    """Each decision with the index of its frame. A list, so that a recording with a bad file yields none."""
+Outcome = list[tuple[int, Decision]] | DoorwardError | OSError
+
+
+def replay(door: Door, models: Models, paths: Iterable[Path]) -> Iterator[Outcome]:
+    """For each recording in turn, its decisions with the indices of their frames. One with a bad file gives none."""
+    with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), MAX_THREADS)) as pool:
+        yield from pool.map(partial(_replay, door, models), paths)
+
+
+def _replay(door: Door, models: Models, path: Path) -> Outcome:
     engine, snapshot = Engine(models), door.snapshot()
-    steps = {frame.index: engine.step(frame, snapshot).verdict for frame in frames}
-    verdicts = [*steps.items(), (max(steps, default=0), engine.finish().verdict)]
-    return [(index, door.named(door.decision(v, snapshot.policy, "recording"))) for index, v in verdicts if v]
+    try:
+        steps = [(frame.index, engine.step(frame, snapshot).verdict) for frame in open_recording(path).lazily()]
+    except (DoorwardError, OSError) as error:
+        return error
+    steps.append((len(steps) - 1, engine.finish().verdict))
+    return [(index, door.named(door.decision(v, snapshot.policy, "recording"))) for index, v in steps if v]

@@ -1,10 +1,12 @@
 """Recordings: a folder with color/000000.png or .jpg, depth/000000.png and camera.json."""
 
+import io
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, Protocol
+from typing import Annotated, Any, Literal, NamedTuple, Protocol
 
 import cv2
 import numpy as np
@@ -13,7 +15,7 @@ from pydantic import Field, ValidationError
 
 from doorward.errors import DoorwardError, describe
 from doorward.policy.model import Model
-from doorward.sensor.frame import ArrayFrame, Camera, Frame, Source
+from doorward.sensor.frame import COARSE, ArrayFrame, Box, Camera, Frame, Source
 
 MAX_FILE_BYTES = 100_000_000
 MAX_PIXELS = 4096 * 4096
@@ -36,41 +38,79 @@ class Clip(Protocol):
     camera: Camera
 
     def __len__(self) -> int: ...
-    def __iter__(self) -> Iterator[Frame]: ...
     def __getitem__(self, index: int) -> Frame: ...
+
+    def lazily(self) -> Iterator[Frame]:
+        """Every frame, checked, but converted only if it is looked at. Raises DoorwardError at the first bad one."""
+
+
+class _Image(NamedTuple):
+    """A file that has been checked but not decoded."""
+
+    file: Path
+    data: bytes
+    size: tuple[int, int]
+
+    def decode(self, flags: int) -> NDArray[Any]:
+        image = cv2.imdecode(np.frombuffer(self.data, np.uint8), flags)
+        if image is None:
+            raise DoorwardError(f"{self.file} is damaged")
+        return image
+
+
+@dataclass(frozen=True, eq=False)
+class _LazyFrame(Frame):
+    """Colour is most of the cost of a frame, and the engine looks at little of it."""
+
+    encoded_color: _Image
+    depth_mm: NDArray[np.uint16]
+
+    def coarse_depth(self) -> NDArray[np.uint16]:
+        return self.depth_mm[::COARSE, ::COARSE]
+
+    def color(self, box: Box | None = None) -> NDArray[np.uint8]:
+        return self._bgr[box.slices] if box else self._bgr
+
+    def depth(self, box: Box | None = None) -> NDArray[np.uint16]:
+        return self.depth_mm[box.slices] if box else self.depth_mm
+
+    @cached_property
+    def _bgr(self) -> NDArray[np.uint8]:
+        return self.encoded_color.decode(cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
 
 
 class Recording:
-    """Iterating decodes one frame at a time, and raises DoorwardError at the first bad file."""
+    """Frames are read one at a time, and a bad file raises DoorwardError when it is reached."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         described = _camera_file(path)
         self._pairs = _pairs(path)
-        height, width = _decode(self._pairs[0][0], cv2.IMREAD_COLOR).shape[:2]
+        width, height = _read(self._pairs[0][0]).size
         self.camera = Camera(width=width, height=height, **described.model_dump(exclude={"format"}))
 
     def __len__(self) -> int:
         return len(self._pairs)
 
-    def __iter__(self) -> Iterator[Frame]:
+    def __iter__(self) -> Iterator[ArrayFrame]:
         return map(self.__getitem__, range(len(self)))
 
-    def __getitem__(self, index: int) -> Frame:
-        color_file, depth_file = self._pairs[index]
-        color, depth = _decode(color_file, cv2.IMREAD_COLOR), _decode(depth_file, cv2.IMREAD_UNCHANGED)
-        for file, image in (color_file, color), (depth_file, depth):
-            if image.shape[:2] != (self.camera.height, self.camera.width):
+    def __getitem__(self, index: int) -> ArrayFrame:
+        frame = self._frame(index)
+        return ArrayFrame(self.camera, index, frame.time_s, frame.color(), frame.depth())
+
+    def lazily(self) -> Iterator[Frame]:
+        return map(self._frame, range(len(self)))
+
+    def _frame(self, index: int) -> Frame:
+        color, depth = map(_read, self._pairs[index])
+        for image in color, depth:
+            if image.size != (self.camera.width, self.camera.height):
                 raise DoorwardError(
-                    f"{file} is {image.shape[1]}x{image.shape[0]}, "
-                    f"but the first colour frame is {self.camera.width}x{self.camera.height}"
+                    f"{image.file} is {image.size[0]}x{image.size[1]}, "
+                    f"but {self._pairs[0][0]} is {self.camera.width}x{self.camera.height}"
                 )
-        if depth.dtype != np.uint16 or depth.ndim != 2:
-            found = f"{8 * depth.itemsize}-bit" if depth.ndim == 2 else "a colour image"
-            raise DoorwardError(f"{depth_file} is {found}; depth must be one 16-bit channel of millimetres")
-        if 0 < depth.max() < 100:
-            raise DoorwardError(f"{depth_file} goes no higher than {depth.max()}, like metres; it must be millimetres")
-        return ArrayFrame(self.camera, index, index / self.camera.fps, color, depth)
+        return _LazyFrame(self.camera, index, index / self.camera.fps, color, _millimetres(depth))
 
 
 class Player(Source):
@@ -79,7 +119,7 @@ class Player(Source):
     live = False
 
     def __init__(self, recording: Clip, loop: bool = False) -> None:
-        for _ in recording:  # a bad file must be found before the frames ahead of it can grant
+        for _ in recording.lazily():  # a bad file must be found before the frames ahead of it can grant
             pass
         self.camera, self._recording, self._loop = recording.camera, recording, loop
         self._next = 0
@@ -122,7 +162,9 @@ def _camera_file(path: Path) -> CameraFile:
     if not file.is_file():
         raise DoorwardError(f"{path} is not a recording: {file if path.is_dir() else 'the folder'} does not exist")
     try:
-        return CameraFile.model_validate_json(file.read_text("utf-8-sig", "replace"))
+        return CameraFile.model_validate_json(_contents(file).decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise DoorwardError(f"{file} is not UTF-8 text; save it as that") from None
     except ValidationError as error:
         raise DoorwardError(f"{file}: {describe(error)}") from None
 
@@ -148,14 +190,40 @@ def _numbered(folder: Path, suffixes: set[str]) -> dict[int, Path]:
     return files
 
 
-def _decode(file: Path, flags: int) -> NDArray[Any]:
-    if not 0 < file.stat().st_size <= MAX_FILE_BYTES:
-        raise DoorwardError(f"{file} is empty, or over the limit of {MAX_FILE_BYTES // 10**6} MB")
-    data = file.read_bytes()
-    unfinished = data.startswith(b"\x89PNG") and data.rfind(b"IEND") < 0  # libpng would add a message of its own
-    image = None if unfinished else cv2.imdecode(np.frombuffer(data, np.uint8), flags)
-    if image is None:
-        raise DoorwardError(f"{file} is cut off or is not an image")
-    if image.shape[0] * image.shape[1] > MAX_PIXELS:
-        raise DoorwardError(f"{file} is over the limit of {MAX_PIXELS:,} pixels")
-    return image
+def _contents(file: Path) -> bytes:
+    size = file.stat().st_size
+    if not 0 < size <= MAX_FILE_BYTES:
+        raise DoorwardError(f"{file} is " + (f"over the limit of {MAX_FILE_BYTES // 10**6} MB" if size else "empty"))
+    return file.read_bytes()
+
+
+def _read(file: Path) -> _Image:
+    """OpenCV decodes faster, but it allocates whatever a header asks for, and it prints its complaints."""
+    from PIL import Image  # not at the top, so that a door with a camera never loads it
+
+    data = _contents(file)
+    try:
+        image = Image.open(io.BytesIO(data), formats=("PNG", "JPEG"))
+        size = image.size
+        if size[0] * size[1] > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        if image.format == "PNG":
+            image.verify()
+        else:  # a JPEG has no checksums, so it is decoded, at its smallest
+            image.draft("L", (1, 1))
+            image.load()
+    except Image.DecompressionBombError:
+        raise DoorwardError(f"{file} is over the limit of {MAX_PIXELS:,} pixels") from None
+    except (OSError, SyntaxError, ValueError, IndexError):
+        raise DoorwardError(f"{file} is cut off or damaged, or is not a PNG or JPEG image") from None
+    return _Image(file, data, size)
+
+
+def _millimetres(image: _Image) -> NDArray[np.uint16]:
+    depth = image.decode(cv2.IMREAD_UNCHANGED)
+    if depth.dtype != np.uint16 or depth.ndim != 2:
+        found = f"{8 * depth.itemsize}-bit" if depth.ndim == 2 else "a colour image"
+        raise DoorwardError(f"{image.file} is {found}; depth must be one 16-bit channel of millimetres")
+    if 0 < depth.max() < 100:
+        raise DoorwardError(f"{image.file} goes no higher than {depth.max()}, like metres; it must be millimetres")
+    return depth

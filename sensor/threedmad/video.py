@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from doorward.errors import DoorwardError
 from doorward.sensor.frame import COARSE, Box, Camera, Frame
+from doorward.sensor.kinect.calibration import HEIGHT, WIDTH
 from doorward.sensor.threedmad import registration
-from doorward.sensor.threedmad.registration import HEIGHT, INVALID, WIDTH, Registration
+from doorward.sensor.threedmad.registration import INVALID, Registration
 
 FPS = 30
 MAX_FRAMES = 100_000
@@ -66,6 +67,8 @@ class Video:
 
     def __iter__(self) -> Iterator[VideoFrame]:
         return self.frames(range(len(self)))
+
+    lazily = __iter__
 
     def __getitem__(self, index: int) -> VideoFrame:
         (frame,) = self.frames([range(len(self))[index]])
