@@ -15,7 +15,8 @@ from doorward.errors import DoorwardError
 from doorward.lab.mask.clips import SESSIONS
 from doorward.sensor import simulated, threedmad
 from doorward.sensor.frame import Frame
-from doorward.sensor.threedmad.registration import HEIGHT, INVALID, MAX_MM, SUBPIXELS, WIDTH
+from doorward.sensor.kinect.calibration import HEIGHT, SUBPIXELS, WIDTH
+from doorward.sensor.threedmad.registration import INVALID, MAX_MM
 from doorward.sensor.threedmad.video import SHAPES
 
 # An invented calibration, of about a Kinect's proportions.

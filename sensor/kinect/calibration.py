@@ -13,6 +13,7 @@ WIDTH, HEIGHT = 640, 480
 MAX_MM = 9999
 SUBPIXELS = 256
 NOWHERE = 1 << 24  # in subpixels: far outside the image, whatever is added to it
+FOCAL_RANGE_PX = 400, 700  # of the colour camera; published units have about 530
 COLOR_BASELINE_CM = float(np.float32(2.4))  # units report 2.3, which libfreenect found to register worse
 
 # For x and for y: the words of the registration block that hold a, b, c, d, P, Pu, Pv, Puu, Puv and Pvv.
@@ -50,13 +51,13 @@ class Calibration:
         x = np.arange(WIDTH) + _warp(factory.registration, axis=0) + 1
         y = np.arange(HEIGHT)[:, None] + _warp(factory.registration, axis=1) + 1
         inside = (x >= 0) & (x < WIDTH) & (y >= 0) & (y < HEIGHT)
-        if inside.mean() < 0.5:
-            raise CameraFault("the Kinect's registration table is not plausible; power it off and on")
-        self.x = np.where(inside, x * SUBPIXELS, NOWHERE).astype(np.int32)
-        self.rows = y.astype(np.int32)
         # The colour camera sees wider than the infrared one, by as much as the warp shrinks the image.
         shrink = (x[HEIGHT // 2, -1] - x[HEIGHT // 2, 0]) / (WIDTH - 1)
         self.focal_px = round(float(shrink) * factory.reference_cm / (2 * factory.pixel_cm), 1)
+        if inside.mean() < 0.5 or not FOCAL_RANGE_PX[0] < self.focal_px < FOCAL_RANGE_PX[1]:
+            raise CameraFault("the Kinect's registration table is not plausible; power it off and on")
+        self.x = np.where(inside, x * SUBPIXELS, NOWHERE).astype(np.int32)
+        self.rows = y.astype(np.int32)
         parallax_px = self.parallax[self.mm > 0] / SUBPIXELS
         self._row_reach = y.min(axis=1) - 1, y.max(axis=1)
         self._column_reach = x.min(axis=0) + parallax_px.min() - 1, x.max(axis=0) + parallax_px.max() + 1

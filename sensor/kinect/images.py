@@ -62,20 +62,25 @@ def unpack(packed: NDArray[np.uint8], box: Box = WHOLE) -> NDArray[np.uint16]:
 
 
 def register(packed: NDArray[np.uint8], calibration: Calibration, box: Box) -> NDArray[np.uint16]:
-    """Millimetres in a region of the colour grid. Where several points land together the nearest hides the others."""
+    """Millimetres in a region of the colour grid."""
     source = calibration.reaching(box)
     raw = unpack(packed, source).astype(np.intp)
     x = calibration.parallax.take(raw)
     x += calibration.x[source.slices]
     if box.left == 0:
         x[(x < 0) & (x > -SUBPIXELS)] = 0  # libfreenect rounds towards zero
+    return land(calibration.mm.take(raw), x, calibration.rows[source.slices], box)
+
+
+def land(mm: NDArray[np.uint16], x: NDArray[np.int32], rows: NDArray[np.int32], box: Box = WHOLE) -> NDArray[np.uint16]:
+    """Puts points at `x` subpixels in `rows` of the colour grid. Where several meet, the nearest hides the others."""
     # A margin of one pixel all round takes what lands outside, which is quicker than sorting it out.
     height, width = box.bottom - box.top + 2, box.right - box.left + 2
-    places = (calibration.rows[source.slices] - (box.top - 1)).clip(0, height - 1) * width
+    places = (rows - (box.top - 1)).clip(0, height - 1) * width
     places += (x // SUBPIXELS - (box.left - 1)).clip(0, width - 1)
     empty = np.iinfo(np.uint16).max
     nearest = np.full((height, width), empty, np.uint16)
-    np.minimum.at(nearest.ravel(), places.ravel(), calibration.mm.take(raw).ravel())
+    np.minimum.at(nearest.ravel(), places.ravel(), mm.ravel())
     nearest[nearest == empty] = 0
     return nearest[1:-1, 1:-1]
 

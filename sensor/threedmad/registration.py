@@ -10,12 +10,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from doorward.errors import DoorwardError
+from doorward.sensor.kinect.calibration import FOCAL_RANGE_PX, HEIGHT, NOWHERE, SUBPIXELS, WIDTH
+from doorward.sensor.kinect.images import land
 from doorward.sensor.threedmad import shelf
 
-WIDTH, HEIGHT = 640, 480
 INVALID = 2047
 MAX_MM = 10_000
-SUBPIXELS = 256
 _DEPTH_FOCAL_PX = 575.8  # of a typical unit, for a calibration without its zero plane
 _EYE_WINDOWS = (40, 40), (50, 30)  # rows above and columns right of the right eye, then of the left
 
@@ -24,7 +24,6 @@ Ints = NDArray[np.int32]
 
 @dataclass(frozen=True, eq=False)
 class Registration:
-    path: Path
     raw_to_mm: NDArray[np.uint16]
     columns: Ints
     """(480, 640): each depth pixel's colour column before parallax, in 256ths."""
@@ -39,14 +38,9 @@ class Registration:
         return self.depth_focal_px * float(np.median(np.diff(self.columns[HEIGHT // 2]))) / SUBPIXELS
 
     def depth_mm(self, raw: NDArray[np.uint16]) -> NDArray[np.uint16]:
-        """Raw disparity as millimetres on the colour grid. Where two points meet, the nearer hides the other."""
+        """Raw disparity as millimetres on the colour grid."""
         mm = self.raw_to_mm.take(raw)
-        x, y = self._to_color(mm, np.s_[:, :])
-        seen = (mm > 0) & (x >= 0) & (x < WIDTH) & (y >= 0) & (y < HEIGHT)
-        # Stored less one, so that "nothing yet" is the largest value and wraps round to 0.
-        nearest = np.full(HEIGHT * WIDTH, 0xFFFF, np.uint16)
-        np.minimum.at(nearest, (y * WIDTH + x)[seen], mm[seen] - 1)
-        return (nearest + 1).reshape(HEIGHT, WIDTH)
+        return land(mm, np.where(mm > 0, self.columns + self.parallax.take(mm, mode="clip"), NOWHERE), self.rows)
 
     def depth_eyes(self, raw: NDArray[np.uint16], eyes: NDArray[np.float64]) -> NDArray[np.float64]:
         """The authors' search for the depth pixels that land exactly on the colour eyes. A miss is (0, 0)."""
@@ -101,7 +95,7 @@ def from_tables(path: Path, tables: Any) -> Registration:
     def table(name: str, least: int) -> NDArray[np.float64]:
         try:
             values = shelf.array(tables[name]).ravel()
-        except (LookupError, TypeError, ValueError):
+        except (LookupError, TypeError, ValueError, OverflowError):
             raise DoorwardError(f"{path} has no table of numbers named {name}") from None
         if len(values) < least or not (abs(values) < 2**30).all():
             raise DoorwardError(f"{path}: {name} has {len(values):,} values, and needs {least:,} that are in range")
@@ -111,7 +105,10 @@ def from_tables(path: Path, tables: Any) -> Registration:
     pairs = table("registration_table", 2 * WIDTH * HEIGHT)[: 2 * WIDTH * HEIGHT].reshape(HEIGHT, WIDTH, 2)
     columns, rows = pairs[..., 0].astype(np.int32), pairs[..., 1].astype(np.int32)
     parallax = table("depth_to_rgb_shift", MAX_MM)[: MAX_MM + 1].astype(np.int32)
-    return Registration(path, raw_to_mm, columns, rows, parallax, _depth_focal_px(path, tables.get("zero_plane_info")))
+    found = Registration(raw_to_mm, columns, rows, parallax, _depth_focal_px(path, tables.get("zero_plane_info")))
+    if not FOCAL_RANGE_PX[0] < found.color_focal_px < FOCAL_RANGE_PX[1]:
+        raise DoorwardError(f"{path} gives a focal length of {found.color_focal_px:.4g} pixels, which no Kinect has")
+    return found
 
 
 @lru_cache(2)
@@ -124,5 +121,5 @@ def _depth_focal_px(path: Path, plane: Any) -> float:
         return _DEPTH_FOCAL_PX
     try:
         return float(plane["reference_distance"]) / (2 * float(plane["reference_pixel_size"]))
-    except (LookupError, TypeError, ValueError, ZeroDivisionError):
+    except (LookupError, TypeError, ValueError, ArithmeticError):
         raise DoorwardError(f"{path}: zero_plane_info lacks reference_distance or reference_pixel_size") from None

@@ -99,7 +99,12 @@ def _numbers(data: Any, dtype: _Dtype, shape: Any = (), order: Any = "C") -> NDA
     return np.frombuffer(raw, dtype.dtype).reshape(shape, order=order)
 
 
-class _Unpickler(pickle.Unpickler):
+class _Unpickler(pickle._Unpickler):
+    """The one written in Python. The other allocates for any index that it reads: a wrong byte can cost gigabytes."""
+
+    # Both would allocate a bytearray before reading it.
+    dispatch = pickle._Unpickler.dispatch | {pickle.BYTEARRAY8[0]: pickle._Unpickler.dispatch[pickle.BINBYTES8[0]]}
+
     def find_class(self, module: str, name: str) -> Any:
         # Fresh functions each time, because a pickle can also set attributes on what it is given.
         match module.partition(".")[0], name:

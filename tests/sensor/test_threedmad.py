@@ -73,12 +73,18 @@ def test_nothing_in_the_pickle_is_run(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_huge_index_in_the_pickle_costs_no_memory(tmp_path):
+    (tmp_path / "shelf").write_bytes(b"K\x07r\xff\xff\xff\xff.")
+    assert shelf.read(tmp_path / "shelf", "any") == 7
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
         ({"registration_table": np.zeros(7)}, "registration_table has 7 values"),
         ({"raw_to_mm_shift": "text"}, "no table of numbers named raw_to_mm_shift"),
         ({"zero_plane_info": {}}, "zero_plane_info lacks"),
+        ({"zero_plane_info": {"reference_distance": 1200, "reference_pixel_size": 0.1}}, "focal length of 6000"),
     ],
 )
 def test_a_wrong_table_is_named(tmp_path, change, message):
