@@ -15,6 +15,7 @@ from doorward.doors.events import Health
 from doorward.sensor.frame import CameraFault, Frame, Light, Source
 
 MAX_HUNG_READERS = 4  # each holds a thread and perhaps the device
+SILENT = "the camera has stopped answering; if this lasts, power it off and on"
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,7 @@ class Capture:
         while not reader.abandoned and not reader.done.wait(patience.tick_s):
             silent_s = reader.silent_s
             if silent_s > (patience.silent_s if reader.opened else patience.opening_s):
-                self._report(reader, "the camera has stopped answering; if this lasts, power it off and on")
+                self._report(reader, SILENT)
             hung = reader.opened and self.live and silent_s > patience.abandon_s
             reader.abandoned = hung or (stopping.is_set() and silent_s > patience.silent_s)
         if reader.error:
@@ -136,6 +137,7 @@ class Capture:
     def _stream(self, reader: _Reader, source: Source, stopping: threading.Event) -> None:
         shown, lost_before, fresh_s = None, self._lost, time.monotonic()
         repeated: list[str] = []
+        streaming = False
         while not stopping.is_set():
             if (light := "fault" if self._fault else self.light) != shown:
                 source.show(shown := light)
@@ -145,7 +147,9 @@ class Capture:
             frame = source.glance() if unhurried else source.read()
             if reader.abandoned:  # the frame may be old, and another reader has taken over
                 return
-            reader.answered_s = time.monotonic()
+            if streaming and reader.silent_s > self._patience.silent_s:  # what was queued shows who stood there then
+                raise CameraFault(SILENT)
+            reader.answered_s, streaming = time.monotonic(), source.live
             self._lost = lost_before + source.lost_frames
             if frame and source.live and (repeated := self._freezes.repeated(frame)):
                 self._withhold(reader, repeated, frozen_s=reader.answered_s - fresh_s)

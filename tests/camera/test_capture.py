@@ -3,6 +3,7 @@
 import threading
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -108,6 +109,18 @@ def test_a_read_that_never_returns_is_left_behind(kinect):
         assert not capture.wedged
         released.set()
         wait_for(lambda: kinect.links[0].closed)
+
+
+def test_frames_that_waited_through_a_stall_never_reach_the_engine(kinect):
+    with capturing(kinect, replace(CALM, silent_s=0.5)) as (capture, reports):
+        assert capture.take(30)
+        kinect.failing_opens = 10**6
+        released = kinect.hang_once()
+        wait_for(lambda: reports)
+        released.set()
+        wait_for(lambda: kinect.links[0].closed, 10)
+        assert capture.take(0) is None
+        assert None not in reports
 
 
 def test_a_hung_call_that_keeps_the_device_asks_for_a_new_process(kinect):
