@@ -6,6 +6,7 @@ from pathlib import Path
 from doorward.daemon.doctor.finding import Finding, fault, ok, warning
 from doorward.doors.requests.base import Control
 from doorward.doors.requests.door import ShowStatus, Status
+from doorward.doors.requests.fleet import Link, ShowLink
 from doorward.doors.requests.policy import ShowPolicy
 from doorward.errors import DoorwardError
 from doorward.vision import models
@@ -30,7 +31,18 @@ def check_door(door: Control, sensor: str | None) -> Iterator[Finding]:
         yield ok("people", f"{status.people} enrolled")
     else:
         yield warning("people", "nobody is enrolled. Run `doorward enroll NAME`")
+    if link := door.call(ShowLink()):
+        yield _check_link(link)
     yield from _check_service(status)
+
+
+def _check_link(link: Link) -> Finding:
+    cause = link.problem or "its service is stopped, or has just started"
+    if link.restricted:
+        return fault("fleet", f"the door's data is too old, so it admits at most the offline group: {cause}")
+    if link.problem or not link.connected:
+        return warning("fleet", f"changes may not reach this door: {cause}")
+    return ok("fleet", "connected, and up to date")
 
 
 def _check_policy(door: Control, sensor: str | None) -> Iterator[Finding]:

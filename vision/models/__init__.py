@@ -8,11 +8,9 @@ from numpy.typing import NDArray
 from doorward.vision.models.cache import Graphs, prepared
 from doorward.vision.models.face import Face
 from doorward.vision.models.files import fetch
+from doorward.vision.space import SPACE
 
 __all__ = ["SPACE", "Face", "Models", "fetch", "load"]
-
-# The published weights and the alignment. Templates compare only within one space.
-SPACE = "sface-2021dec-int8bq/five-point-112"
 
 
 class Models:
