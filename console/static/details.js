@@ -26,7 +26,7 @@ export async function changedDetails({ elements: fields }) {
   const typed = (field) => (changed(field) ? fields[field].value : "");
   const days = await call("days", { first: typed("valid_from"), last: typed("valid_until") });
   if (new Date(days.last) < Date.now()) {
-    throw new Refusal("invalid", "That last day has passed, which would erase them. Suspend or remove them instead");
+    throw new Refusal("invalid", "That last day has passed. To end their access now, suspend or remove them");
   }
   const values = { card: fields.card.value.trim(), valid_from: days.first, valid_until: days.last };
   const details = { clear: [] };

@@ -19,8 +19,8 @@ function standing(person) {
   return person.stale_looks === person.looks ? badge("Enrol again", "warn") : badge("May enter", "good");
 }
 
-function validity({ valid_from, valid_until }) {
-  return [valid_from && `from ${day(valid_from)}`, valid_until && `until ${day(valid_until)}`]
+function validity({ valid_from, valid_until, visitor }) {
+  return [valid_from && `from ${day(valid_from)}`, valid_until && `until ${day(valid_until)}`, visitor && "(visitor)"]
     .filter(Boolean)
     .join(" ");
 }
