@@ -51,3 +51,6 @@ onSubmit($("#remove-form"), async () => {
   $("#editing").close();
   toast(`Removed ${person.name}.`);
 });
+
+// The list may have been drawn again meanwhile, which leaves the browser no button to return to.
+$("#editing").addEventListener("close", () => $(`[data-key="${CSS.escape(person.id)}"]`)?.focus());
