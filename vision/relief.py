@@ -33,14 +33,6 @@ _MEAN = np.hstack([_HALF[:, :0:-1], _HALF])[_OVAL]
 _PAD_MM = _SLACK * _STEP_MM
 _WIDE_ROWS, _WIDE_COLUMNS = np.mgrid[-36 - _PAD_MM : 97 + _PAD_MM : _STEP_MM, -56 - _PAD_MM : 57 + _PAD_MM : _STEP_MM]
 _BESIDE_JAW = np.array([(side * x, y) for side in (-1, 1) for x, y in [(92, 50), (88, 70), (82, 90), (72, 110)]])
-_EYE_RINGS_MM = np.array(
-    [
-        (radius * math.cos(turn), radius * math.sin(turn))
-        for radius in (6, 17)
-        for turn in np.arange(11) * math.tau / 11
-    ],
-    np.float32,
-)
 
 
 class Relief(NamedTuple):
@@ -50,12 +42,12 @@ class Relief(NamedTuple):
     """The amplitude of the nose and its surroundings."""
     nose: float
     """The amplitude of what no set of straight folds explains, leaving out the eyes, where a print may have holes."""
-    surround: float
-    """The amplitude of the brow, eye sockets, cheeks and mouth, without the nose, which may be glued on."""
     cheeks: float
-    """The same without the eyes too, since holes in a worn print pass for sockets."""
+    """The amplitude of the brow, cheeks and mouth, without the eyes, or the nose, which may be glued on."""
+    sockets: float
+    """How far the inner corners of the eyes lie behind a line from brow to cheek. Paper is straight there."""
     eyes: float
-    """Falls when both eyes lie deep behind their surroundings, as they do behind such holes."""
+    """Falls as an eye lies deep for the size of the nose, as it does behind a hole in a worn print."""
     likeness: float
     """The cosine to the average relief. Crumpled paper has amplitude, but in the wrong places."""
     smoothness: float
@@ -77,29 +69,22 @@ def measure(depth_mm: NDArray[np.uint16], marks: Marks, distance_mm: float, foca
         return None
     basis = _QUADRIC_AND_MEAN[seen]
     fit = np.linalg.solve(basis.T @ basis, surface[seen] @ basis)
-    misfit = np.where(seen, surface - _QUADRIC_AND_MEAN @ fit, 0)
+    model = _QUADRIC_AND_MEAN @ fit
+    misfit = np.where(seen, surface - model, 0)
     relief = misfit + fit[-1] * _RELIEF * seen
-    middle, nose, surround, cheeks = (_FILTERS @ relief).tolist()
-    smooth = _smoothed(relief)
+    middle, nose, cheeks = (_FILTERS @ relief).tolist()
+    smooth, smooth_misfit = _smoothed(relief), _smoothed(misfit)
     beside_jaw = _sample(depth_mm, to_pixels, _JAW_POINTS, distance_mm)[0] - _JAW_PLANE @ fit[:3]
     return Relief(
         middle=middle,
         nose=1.5 * nose,
-        surround=1.75 * surround,
         cheeks=3 * cheeks,
-        eyes=1.2 - _sunken_mm(depth_mm, marks, distance_mm, focal) / 20,
+        sockets=float((misfit + model) @ _SOCKETS) / 5,
+        eyes=8 * nose / max(float(smooth_misfit[~_OFF_EYES].max()), 1),
         likeness=float(smooth @ _SMOOTH_RELIEF / (np.linalg.norm(smooth) + 1e-9)),
-        smoothness=1.5 - float(_smoothed(misfit).std()) / 5,
+        smoothness=1.5 - float(smooth_misfit.std()) / 5,
         outline=float(np.sort(beside_jaw)[len(beside_jaw) // 2]) / 80,
     )
-
-
-def _sunken_mm(depth_mm: NDArray[np.uint16], marks: Marks, distance_mm: float, focal: float) -> float:
-    """How far the shallower eye lies behind a ring round it. Glasses can hide an eye, and then it does not count."""
-    points = marks[:2, None] + _EYE_RINGS_MM * np.float32(focal / distance_mm)
-    rings = np.sort(_sample(depth_mm, np.eye(2, 3), points, distance_mm).reshape(2, 2, -1))
-    inner, outer = rings[..., rings.shape[-1] // 2].T
-    return float(np.where(inner < _NO_READING_MM, inner - outer, 0).min())
 
 
 def _placement(marks: Marks, life_size: float) -> Floats:
@@ -154,6 +139,12 @@ def _folds() -> Floats:
     return np.column_stack(creases)
 
 
+def _beside_nose(y: float, height: float) -> Floats:
+    """The weights of a mean over two spots, one on each side, this far below the eyes."""
+    weights = np.exp(-(((np.abs(_X) - 14) / 5) ** 2 + ((_Y - y) / height) ** 2) / 2)
+    return np.asarray(weights / weights.sum())
+
+
 def _unexplained(where: NDArray[np.bool_], with_folds: bool = False) -> Floats:
     """The part of the average face, within `where`, that a bent sheet, or a bent and folded one, cannot copy."""
     basis = 1000 * _QUADRIC[where]
@@ -175,11 +166,11 @@ _PARTS = np.array(
     [
         _unexplained(np.hypot(_X / 40, (_Y - 22) / 44) < 1),
         _unexplained(_OFF_EYES, with_folds=True),
-        _unexplained(_OFF_NOSE),
         _unexplained(_OFF_NOSE & _OFF_EYES),
     ]
 )
 _FILTERS = _PARTS / (_PARTS @ _RELIEF)[:, None]
+_SOCKETS = _beside_nose(4, 7) - 0.55 * _beside_nose(-22, 5) - 0.45 * _beside_nose(36, 7)
 _LOCATOR = _on_grid(_FILTERS[0] + 0.5 * _FILTERS[1])
 _WIDE_POINTS = np.dstack([_WIDE_COLUMNS, _WIDE_ROWS]).astype(np.float32)
 _JAW_POINTS = _BESIDE_JAW[None].astype(np.float32)
