@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks import accuracy
 from doorward.daemon.engine import finder
-from doorward.policy.reasons import Reason, Skip
+from doorward.policy.reasons import Reason
 from doorward.policy.thresholds import floors
 from doorward.sensor.recording import Recording
 from tests.support import needs, scenes
@@ -54,14 +54,6 @@ def test_derived_attacks_alone_stop_a_composed_mask_of_him(outcomes, home, stand
 @pytest.mark.parametrize("name", ["far", "empty-office", "table", "backs"])
 def test_real_scenes_with_nobody_to_admit_decide_nothing(outcomes, home, name):
     assert outcomes(recorded(name) * 10, home) == []
-
-
-def test_real_faces_that_look_aside_are_turned_away_and_frontal_ones_have_relief(models):
-    people = [Recording(folder) for folder in scenes.people("rgbd-faces")]
-    frontal = [finder.usable(models, person[0]) for person in people]
-    assert sum(not isinstance(seen, Skip) and seen.relief >= floors(1).relief for seen in frontal) >= 0.95 * len(people)
-    aside = [finder.usable(models, person[side]) for person in people for side in (1, 2)]
-    assert aside.count(Skip.TURNED_AWAY) > 0.75 * len(aside)
 
 
 def test_a_door_calibrated_on_some_real_faces_admits_others_and_not_their_masks(models):

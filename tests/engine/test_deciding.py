@@ -4,8 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from benchmarks import accuracy
 from doorward.daemon.engine.engine import Engine
@@ -63,21 +61,6 @@ def test_a_live_stranger_holding_a_members_photo_is_denied(outcomes, ada, strang
     assert reasons and reasons <= {Reason.FLAT, Reason.NO_DEPTH, Reason.UNKNOWN}
 
 
-@pytest.fixture(scope="module")
-def pieces(ada, ben, stranger):
-    stills = {"ben": ben, "stranger": stranger, "print": attack("flat", ada), "glossy": attack("glossy", ada)}
-    return {name: film(still, 1)[0] for name, still in (stills | {"nobody": scenes.empty()}).items()}
-
-
-@settings(max_examples=40)
-@given(data=st.data())
-def test_no_splice_of_live_faces_and_pictures_admits_the_person_pictured(models, door, pieces, data):
-    names = data.draw(st.lists(st.sampled_from(sorted(pieces)), min_size=3, max_size=12))
-    verdicts = accuracy.verdicts(models, door, scenes.sequence(pieces[name] for name in names))
-    granted = {verdict.person for _, verdict in verdicts if verdict.granted}
-    assert granted <= ({"ben"} if names.count("ben") > 1 else set())
-
-
 @pytest.mark.parametrize("people", [0, 1, 40, 1000])
 def test_a_stranger_is_unknown_however_many_are_enrolled(models, door, outcomes, stranger, people):
     # Real embeddings share a direction, which raises impostor scores; these are spread round two real ones.
@@ -95,6 +78,12 @@ def test_a_refusal_names_the_furthest_check_that_any_try_reached(outcomes, stran
 
 def test_a_match_that_flips_between_frames_is_ambiguous(outcomes, ada, ben):
     assert outcomes(film(ada, 2) + film(ben, 8)) == [(Reason.AMBIGUOUS, None)]
+
+
+def test_both_ends_of_a_try_must_reach_the_threshold(door, outcomes, ada, stranger):
+    alone = replace(door, gallery=door.gallery.changed({"ben": ()}))
+    for frames in film(ada, 2) + film(stranger, 1), film(stranger, 2) + film(ada, 1):
+        assert outcomes(frames, alone) == [(Reason.UNKNOWN, None)]
 
 
 def test_two_members_who_score_alike_are_ambiguous(door, outcomes, ada):

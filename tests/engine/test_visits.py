@@ -9,11 +9,11 @@ import pytest
 
 from benchmarks import accuracy
 from doorward.daemon.engine.engine import Engine
-from doorward.policy.pace import MAX_DELAY_S, RETRY_S
+from doorward.policy.pace import RETRY_S
 from doorward.policy.reasons import Reason, Skip
 from doorward.sensor.frame import ArrayFrame
 from tests.support import scenes
-from tests.support.scenes import film, placed, sequence
+from tests.support.scenes import film, placed, sequence, turned_round
 
 ADA_IN, BEN_IN = (Reason.MATCH, "ada"), (Reason.MATCH, "ben")
 
@@ -22,11 +22,6 @@ def walk(still, path):
     """`path` is (distance, offset to the right) in millimetres, for each frame."""
     rng = np.random.default_rng(0)
     return [scenes.shot(placed(still, *place), rng) for place in path]
-
-
-def turned_round(still):
-    """The same head with no face on it."""
-    return replace(still, color=cv2.blur(still.color, (61, 61)) // 4)
 
 
 def skips(models, door, frames):
@@ -105,21 +100,6 @@ def test_a_stranger_who_stays_a_minute_gets_an_attempt_every_three_seconds(model
     assert counting.embeddings <= 6 * len(verdicts) <= 6 * 20
 
 
-def test_twenty_failures_delay_the_next_member_only_briefly(models, door, ada):
-    engine, clock, failures = Engine(models), iter(range(10_000)), 0
-    photo = film(scenes.compose().flat(ada, np.random.default_rng(0)), 3)
-
-    def show(frames):
-        """A new visit, in which the retry delay of the last one does not count."""
-        steps = [engine.step(replace(frame, time_s=next(clock) / 30), door) for frame in sequence(frames)]
-        return [(number, step.verdict) for number, step in enumerate([*steps, engine.finish()]) if step.verdict]
-
-    while failures < 20:
-        failures += len(show(photo))
-    [(waited, verdict)] = show(film(ada) * 18)
-    assert verdict.granted and 1 < waited / 30 < MAX_DELAY_S + 0.7
-
-
 @pytest.mark.parametrize("break_in_track", ["gap", "dropped frames", "jump"])
 def test_a_broken_track_discards_its_evidence(models, door, ada, break_in_track):
     two = film(ada, 2)
@@ -145,35 +125,6 @@ def test_a_slow_machine_still_decides(models, door, ada, stranger):
 def test_a_refusal_stands_when_the_person_leaves_before_the_last_try(outcomes, stranger):
     assert outcomes(film(stranger, 4) + film(scenes.empty(), 6)) == [(Reason.UNKNOWN, None)]
     assert outcomes(film(stranger, 4)) == [(Reason.UNKNOWN, None)]
-
-
-@pytest.mark.parametrize(
-    ("change", "hint"),
-    [
-        (lambda still: replace(still, color=cv2.blur(still.color, (15, 1))), Skip.BLURRED),
-        (lambda still: replace(still, color=still.color * 0), Skip.TOO_DARK),
-        (lambda still: lit(still, face=0.09, behind=255), Skip.TOO_DARK),
-        (lambda still: lit(still, face=2.2, behind=130), Skip.TOO_BRIGHT),
-        (lambda still: placed(still, 1600), Skip.TOO_FAR),
-        (lambda still: placed(still, 420), Skip.TOO_NEAR),
-        (lambda still: placed(still, 900, 520), Skip.OFF_CENTRE),
-        (turned_round, Skip.NO_FACE),
-    ],
-)
-def test_a_bad_view_gives_a_hint_and_the_loop_goes_on(models, door, outcomes, ada, change, hint):
-    bad = film(change(ada), 5)
-    assert skips(models, door, bad) == [hint] * 5
-    assert outcomes(bad + film(ada) * 2) == [ADA_IN]
-
-
-def lit(still, face, behind):
-    color = np.where((still.depth == scenes.WALL_MM)[..., None], behind, still.color * face)
-    return replace(still, color=color.clip(0, 255).astype(np.uint8))
-
-
-@pytest.mark.parametrize(("face", "behind"), [(1.0, 0), (0.4, 255)])
-def test_brightness_is_judged_on_the_face(outcomes, ada, face, behind):
-    assert outcomes(film(lit(ada, face, behind))) == [ADA_IN]
 
 
 def test_an_empty_scene_is_judged_on_coarse_depth_alone(models, door):

@@ -48,6 +48,11 @@ def test_doubt_about_who_it_is_denies_and_names_nobody(doubt):
     assert (verdict(**doubt).reason, verdict(**doubt).person) == (Reason.AMBIGUOUS, None)
 
 
+def test_the_access_rules_can_refuse_someone_who_passed_every_check():
+    refused = decide(Evidence(JUST_ENOUGH, "ada", steady=True), THRESHOLDS, {"ada": Reason.SUSPENDED}.get)
+    assert (refused.granted, refused.reason, refused.person) == (False, Reason.SUSPENDED, "ada")
+
+
 def test_someone_without_a_shape_passes_and_the_verdict_says_so():
     skipped = verdict(shape=None, shape_skipped="no_shape")
     assert skipped.granted and skipped.shape_skipped == "no_shape"

@@ -8,6 +8,7 @@ import importlib.util
 import sys
 from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -18,6 +19,18 @@ from tests.support import needs
 
 CAMERA = Camera("composed", 640, 480, 525, 525, 320, 240, 30)
 WALL_MM = 2600
+
+
+class Rig(NamedTuple):
+    """A camera and its noise. It reads distance in steps of its square over `disparity_mm`."""
+
+    camera: Camera
+    grain: float = 1.0
+    disparity_mm: float = 348_000
+    speckle: float = 0.45  # in steps
+
+
+KINECT = Rig(CAMERA)
 
 
 @cache
@@ -43,11 +56,16 @@ def placed(still, distance_mm=None, right_mm=0):
     distance_mm = distance_mm or still.distance
     zoom = still.distance / distance_mm
     move = np.array([[zoom, 0, 320 * (1 - zoom) + right_mm * 525 / distance_mm], [0, zoom, 240 * (1 - zoom)]])
-    through_lens = cv2.GaussianBlur(still.color, (0, 0), 0.5 * (zoom**-2 - 1) ** 0.5) if zoom < 1 else still.color
+    through_lens = _through_lens(still.color, zoom)
     color = cv2.warpAffine(through_lens, move, (640, 480), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
     depth = cv2.warpAffine(still.depth, move, (640, 480), flags=cv2.INTER_NEAREST, borderValue=WALL_MM)
     depth[(depth > 0) & (depth != WALL_MM)] += distance_mm - still.distance
     return replace(still, color=color, depth=depth, marks=still.marks * zoom + move[:, 2])
+
+
+def turned_round(still):
+    """The same head with no face on it."""
+    return replace(still, color=cv2.blur(still.color, (61, 61)) // 4)
 
 
 def together(*stills):
@@ -64,18 +82,25 @@ def empty():
     return compose().Still(np.full((480, 640, 3), 130, np.uint8), np.full((480, 640), WALL_MM, np.float32), None)
 
 
-def shot(still, rng, light=1.0, jpeg=False):
+def shot(still, rng, light=1.0, jpeg=False, rig=KINECT):
     """One frame. The noise stays as the light falls."""
-    sway = np.c_[np.eye(2), rng.normal(0, 0.5, 2)]
-    color = cv2.warpAffine(still.color, sway, (640, 480), borderMode=cv2.BORDER_REPLICATE)
-    depth = cv2.warpAffine(still.depth, sway, (640, 480), flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
+    camera, zoom = rig.camera, rig.camera.fx / CAMERA.fx
+    size = camera.width, camera.height
+    sway = np.c_[zoom * np.eye(2), zoom * (rng.normal(0, 0.5, 2) - (CAMERA.cx, CAMERA.cy)) + (camera.cx, camera.cy)]
+    color = cv2.warpAffine(_through_lens(still.color, zoom), sway, size, borderMode=cv2.BORDER_REPLICATE)
+    depth = cv2.warpAffine(still.depth, sway, size, flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
     top, left = rng.integers(0, 32, 2)
-    color = cv2.addWeighted(color, light, _grain()[top : top + 480, left : left + 640], 1, 0, dtype=cv2.CV_8U)
+    grain = _grain(*size)[top : top + camera.height, left : left + camera.width]
+    color = cv2.addWeighted(color, light, grain, rig.grain, 0, dtype=cv2.CV_8U)
     if jpeg:
         color = cv2.imdecode(cv2.imencode(".jpg", color)[1], cv2.IMREAD_COLOR)
-    speckle = cv2.resize(0.45 * rng.standard_normal((160, 213), np.float32), (640, 480))
-    steps = np.rint(348_000 / np.maximum(depth, 1) + speckle)
-    return ArrayFrame(CAMERA, 0, 0.0, color, (np.rint(348_000 / steps) * (depth > 0)).astype(np.uint16))
+    speckle = rig.speckle * rng.standard_normal((camera.height // 3, camera.width // 3), np.float32)
+    steps = np.rint(rig.disparity_mm / np.maximum(depth, 1) + cv2.resize(speckle, size))
+    return ArrayFrame(camera, 0, 0.0, color, (np.rint(rig.disparity_mm / steps) * (depth > 0)).astype(np.uint16))
+
+
+def _through_lens(color, zoom):
+    return cv2.GaussianBlur(color, (0, 0), 0.5 * (zoom**-2 - 1) ** 0.5) if zoom < 1 else color
 
 
 def film(still, frames=10, seed=0, **conditions):
@@ -84,24 +109,24 @@ def film(still, frames=10, seed=0, **conditions):
 
 
 def sequence(frames):
-    """These frames as one recording at 30 a second."""
-    return [replace(frame, index=n, time_s=n / 30) for n, frame in enumerate(frames)]
+    """These frames as one recording."""
+    return [replace(frame, index=n, time_s=n / frame.camera.fps) for n, frame in enumerate(frames)]
 
 
-def development_set(looks, rng):
+def development_set(looks, rng, rig=KINECT):
     """From each person's two stills: two bona fide takes of six frames, a mask, and a flat or a bent sheet."""
     takes = []
     for number, (name, stills) in enumerate(looks.items()):
         kinds = "mask", ("flat", "bent")[number % 2]
         subjects = [(None, still) for still in stills] + [(k, compose().ATTACKS[k](stills[1], rng)) for k in kinds]
         for take, (kind, still) in enumerate(subjects):
-            takes.append(Take(name, str(take), kind, film(still, 6, seed=rng.integers(1000), jpeg=True)))
+            takes.append(Take(name, str(take), kind, film(still, 6, seed=rng.integers(1000), jpeg=True, rig=rig)))
     return takes
 
 
 @cache
-def _grain():
-    return np.random.default_rng(0).normal(0, 1.5, (512, 672, 1)).astype(np.float32).repeat(3, axis=2)
+def _grain(width, height):
+    return np.random.default_rng(0).normal(0, 1.5, (height + 32, width + 32, 1)).astype(np.float32).repeat(3, axis=2)
 
 
 def _cone(x, y, height, width=20):

@@ -1,0 +1,63 @@
+"""The checks of a decision, each with an edit that disables it. Run `python -m benchmarks.mutate decision`."""
+
+from benchmarks.mutate import Mutation
+
+DECISION, THRESHOLDS = "policy/decision.py", "policy/thresholds.py"
+ENGINE, ATTEMPT = "daemon/engine/engine.py", "daemon/engine/attempt.py"
+OBSERVATION, VISIT = "daemon/engine/observation.py", "daemon/engine/visit.py"
+RULES, DECIDING = "tests/policy/test_decision.py", "tests/engine/test_deciding.py"
+VISITS, SEQUENCES = "tests/engine/test_visits.py", "tests/engine/test_any_sequence.py"
+SOAK, VIEWS = "tests/engine/test_soak.py", "tests/engine/test_views.py"
+
+# fmt: off
+MUTATIONS = [
+    Mutation("verdict: size", DECISION, "if not LIFE_SIZE[0] <= scores.size <= LIFE_SIZE[1]", "if False", RULES),
+    Mutation("verdict: relief", DECISION, "passes(scores.relief, thresholds.relief)", "True", RULES),
+    Mutation("verdict: spoof", DECISION, "passes(scores.spoof, thresholds.spoof)", "True", RULES),
+    Mutation("verdict: match", DECISION, "passes(scores.match, thresholds.match)", "True", RULES),
+    Mutation("verdict: one person throughout", DECISION, "not evidence.steady", "False", RULES),
+    Mutation("verdict: margin over the next", DECISION, "scores.runner_up + MARGIN", "0", RULES),
+    Mutation("verdict: shape", DECISION, "passes(scores.shape, thresholds.shape)", "True", RULES),
+    Mutation("verdict: access rules", DECISION, "reason := barred(person)", "False", RULES),
+    Mutation("verdict: NaN denies", DECISION, "score >= threshold", "not score < threshold", RULES),
+    Mutation("verdict: missing denies", DECISION, "score is not None and", "score is None or", RULES),
+    Mutation("floor: relief", THRESHOLDS, "max(asked.relief, floor.relief)", "asked.relief", RULES),
+    Mutation("floor: spoof", THRESHOLDS, "max(asked.spoof, floor.spoof)", "asked.spoof", RULES),
+    Mutation("floor: match", THRESHOLDS, "max(asked.match, floor.match)", "asked.match", RULES),
+    Mutation("floor: shape", THRESHOLDS, "max(asked.shape, _SHAPE_FLOOR)", "asked.shape", RULES),
+    Mutation("floor: rises with the people", THRESHOLDS, "max(looks, 1)", "1", RULES),
+    Mutation("view: not too far", OBSERVATION, "self.position_mm[2] > FAR_MM", "False", VIEWS, "hint or aside"),
+    Mutation("view: not too near", OBSERVATION, ") < NEAR_MM", ") < 0", VIEWS, "hint or aside"),
+    Mutation("view: whole", OBSERVATION, "if self._cut_off()", "if False", VIEWS, "hint or aside"),
+    Mutation("view: lit", OBSERVATION, "brightness < MIN_BRIGHTNESS", "brightness < 0", VIEWS, "hint or aside"),
+    Mutation("view: not burnt out", OBSERVATION, "share > MAX_BURNT_SHARE", "share > 1", VIEWS, "hint or aside"),
+    Mutation("view: facing", OBSERVATION, "> MAX_TURN_DEG", "> 180", VIEWS, "hint or aside"),
+    Mutation("view: sharp", OBSERVATION, "< MIN_SHARPNESS", "< 0", VIEWS, "hint or aside"),
+    Mutation("intent: not crossing", VISIT, "crossing > max(_CROSSING_MM_S, nearing)", "False", VISITS, "crosses"),
+    Mutation("intent: not leaving", VISIT, "nearing < -_LEAVING_MM_S", "False", VISITS, "crosses"),
+    Mutation("attempt: own camera", ATTEMPT,
+             "calibration.sensor != self", "calibration.sensor == '' != self", DECIDING, "until_it_is"),
+    Mutation("attempt: own models", ATTEMPT,
+             "if not policy.calibration.space ==", "if not", DECIDING, "until_it_is"),
+    Mutation("attempt: a card that nobody holds", ATTEMPT,
+             "self.claim and self.claim.person is None", "False", DECIDING, "holder_alone"),
+    Mutation("attempt: the card's holder alone", ATTEMPT,
+             "if self.claim and self.claim.person:", "if False:", DECIDING, "holder_alone"),
+    Mutation("attempt: a card where one is needed", ENGINE,
+             "snapshot.needs_card and not claim", "False", DECIDING, "asked_for_a_card"),
+    Mutation("attempt: relief in every frame", ATTEMPT, "min(reliefs)", "max(reliefs)", SEQUENCES, "three_good"),
+    Mutation("attempt: both ends match", ATTEMPT,
+             "min(first.score, last.score)", "max(first.score, last.score)", DECIDING, "both_ends"),
+    Mutation("attempt: both ends are one person", ATTEMPT,
+             "first.person == last.person", "True", SEQUENCES, "three_good"),
+    Mutation("attempt: three tries", ATTEMPT, "self._tries == TRIES", "False", VISITS, "stays_a_minute"),
+    Mutation("track: a jump", ENGINE, "seen and _jumped(last, seen)", "False", SEQUENCES, "three_good"),
+    Mutation("track: a gap", ENGINE, "turn.missed > GAP_FRAMES", "False", SEQUENCES, "three_good"),
+    Mutation("track: a stall", ENGINE, "frame.time_s - turn.used_s >", "0 >", SEQUENCES, "three_good"),
+    Mutation("track: a new scene", ENGINE, "frame.index > index", "True", SEQUENCES, "three_good"),
+    Mutation("track: a clock that goes back", ENGINE, "frame.time_s > time_s", "True", SEQUENCES, "three_good"),
+    Mutation("track: another camera", ENGINE, "frame.camera == camera", "True", SEQUENCES, "three_good"),
+    Mutation("pace: one grant a visit", ENGINE, "return Skip.ADMITTED", "pass", VISITS, "minute_of_chatting"),
+    Mutation("pace: a wait after a refusal", ENGINE, "now_s + RETRY_S", "now_s", VISITS, "stays_a_minute"),
+    Mutation("pace: a wait after many", ENGINE, "self._pace.fail(now_s)", "pass", SOAK, "twenty"),
+]
