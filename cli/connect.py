@@ -9,11 +9,16 @@ from doorward.daemon.site import Site
 from doorward.doors.client import Client
 from doorward.doors.credentials import Credentials
 from doorward.doors.requests.base import Control
+from doorward.errors import DoorwardError
 
 
 def access(site_path: Path | None, credentials: Path | None = None) -> Credentials:
     """The key file if there is one, and otherwise the site's local sockets."""
-    return Credentials.of(credentials) if credentials else _local(Site(site_path))
+    if credentials:
+        return Credentials.of(credentials)
+    if (site := Site(site_path)).config.fleet:
+        raise DoorwardError(f"{site.path} is a fleet's office. Name a door with --site or --credentials.")
+    return _local(site)
 
 
 @contextmanager

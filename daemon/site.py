@@ -10,7 +10,6 @@ from functools import cache
 from pathlib import Path
 from typing import IO, Any, Self
 
-import tomlkit
 from pydantic import ValidationError
 
 from doorward.daemon.addresses import Addresses
@@ -57,12 +56,17 @@ class Site:
         if os.geteuid() == 0 and self.path.stat().st_uid != 0:
             _hand_back_at_exit(self.path)
         try:
-            self.config = validated(tomllib.loads(file.read_text("utf-8-sig")), str(file))
+            settings = tomllib.loads(file.read_text("utf-8-sig"))
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise DoorwardError(f"{file}: {error}") from None
+        if not settings:  # as a failed save leaves it; the defaults would end log-only mode and the need for a card
+            raise DoorwardError(f'{file} is empty. Restore it, or write its settings again, such as door = "front".')
+        self.config = validated(settings, str(file))
 
     @classmethod
     def create(cls, path: Path | None = None, **settings: Any) -> Self:
+        import tomlkit
+
         path = path or default_path()
         config = validated(settings, "cannot make the site")
         if (path / CONFIG_FILE).exists():
@@ -74,6 +78,8 @@ class Site:
 
     def configure(self, settings: dict[str, Any]) -> None:
         """Change some settings, and keep the file's comments. The service reads them when it next starts."""
+        import tomlkit
+
         file = self.path / CONFIG_FILE
         document = tomlkit.parse(file.read_text("utf-8-sig"))
         for name, value in settings.items():

@@ -69,6 +69,13 @@ def test_changing_a_setting_keeps_the_rest_of_the_file(tmp_path):
     assert file.read_text().startswith("# the yard") and Site(tmp_path).config.hold_s == 3
 
 
+def test_an_emptied_file_is_not_taken_for_the_defaults(tmp_path):
+    Site.create(tmp_path, log_only=True)
+    (tmp_path / sites.CONFIG_FILE).write_text("")
+    with pytest.raises(DoorwardError, match="is empty"):
+        Site(tmp_path)
+
+
 def test_a_user_without_a_site_is_pointed_to_sudo(tmp_path, monkeypatch):
     Site.create(tmp_path / "installed/front")
     monkeypatch.setattr(layout, "SITES", tmp_path / "installed")

@@ -114,6 +114,8 @@ def test_nobody_gets_in_once_authentication_has_died(tmp_path, monkeypatch, fate
         good = door.key("admin")
         public, secret = new_keys()
         assert_shut_out(door, [good, changed(good, public_key=public, secret_key=secret)], witness=access(door.path))
+        with Client(good, timeout_s=0.5) as client, pytest.raises(DoorwardError):
+            client.connect()
 
 
 def test_the_service_stops_when_authentication_fails(tmp_path, monkeypatch):
@@ -204,7 +206,7 @@ def types(events):
 def test_a_site_with_no_tcp_and_a_very_long_path_serves_plain_sockets(tmp_path):
     folder = tmp_path / ("long" * 30)
     door = LiveDoor(folder)
-    (door.path / "doorward.toml").write_text("")
+    (door.path / "doorward.toml").write_text('door = "front"')
     with door, Plain(zmq.SUB, access(door.path)) as local, Plain(zmq.SUB, door.key("observer"), b"decision/") as keyed:
         assert wait_for(lambda: door.decide() and keyed.receive(0.2))["name"] == MEMBER
         assert local.until("heartbeat")
