@@ -14,6 +14,15 @@ pytestmark = pytest.mark.timeout(900)
 UNIT, CONTROLLER = "doorward@front", "doorward-controller@front"
 NAME = "Ada Quayle"
 
+# An interpreter whose new environments start as the present release, so that pip has only doorward itself to build.
+HEAD_START = """#!/bin/sh
+[ "$2" = venv ] || exec python3 "$@"
+python3 -m venv --without-pip "$3"
+cp --archive --link /opt/doorward/current/lib "$3"
+sed "1s|.*|#!$3/bin/python|" /opt/doorward/current/bin/pip | install /dev/stdin "$3/bin/pip"
+"""
+UPGRADING = f"{container.OFFLINE_PIP} PYTHON=/data/python"
+
 
 @pytest.fixture(scope="module")
 def pc(tmp_path_factory):
@@ -22,7 +31,8 @@ def pc(tmp_path_factory):
     write(data / "devset/bona-fide/ada/1", (standing[index] for index in range(10)))
     write(data / "visit", (standing[index] for index in range(10, 20)))
     VirtualKinect(data / "kinect", standing.path)
-    for path in data, data / "visit":
+    (data / "python").write_text(HEAD_START)
+    for path in data, data / "visit", data / "python":
         path.chmod(0o755)
     with container.boot(scratch, data=data) as pc:
         override(pc, "ExecStart=\nExecStart=/opt/doorward/current/bin/doorward run --loop")
@@ -187,7 +197,7 @@ def test_a_bad_option_is_refused_and_the_door_runs_on(pc, options, message):
 
 def test_a_failed_upgrade_changes_nothing(pc):
     pid = main_pid(pc)
-    failed = pc.attempt(f"{container.OFFLINE_PIP}; DOORWARD_FROM=/data /source/deploy/install.sh")
+    failed = pc.attempt(f"{UPGRADING}; DOORWARD_FROM=/data /source/deploy/install.sh")
     assert failed.returncode and "nothing was changed" in failed.stderr
     assert main_pid(pc) == pid
     assert len(pc.run("ls /opt/doorward/releases").split()) == 1
@@ -196,7 +206,7 @@ def test_a_failed_upgrade_changes_nothing(pc):
 def test_installing_again_upgrades_and_keeps_everything(pc):
     pid = main_pid(pc)
     pc.run("echo 'NEWER = True' >> /source/src/doorward/__init__.py")
-    pc.run(f"""{container.OFFLINE_PIP}
+    pc.run(f"""{UPGRADING}
         python3 -m venv --without-pip /tmp/copy  # as if the administrator had installed it with pip
         PYTHONPATH=$(echo /opt/doorward/current/lib/*/site-packages) /tmp/copy/bin/python -c '
 import os; from doorward.cli.main import main; del os.environ["PYTHONPATH"]; main()' install

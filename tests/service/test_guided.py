@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 from dataclasses import replace
@@ -30,6 +31,7 @@ from tests.support.running import MEMBER, doorward, doorward_json, wait_for
 
 GRACE, STRANGER = simulated.portrait(), simulated.generated()
 PRINT = simulated.photograph(GRACE)
+HURRIED = sys.executable, "-c", "from doorward.cli import guided, main; guided.READ_S = 0; main.main()"
 
 
 class StillCamera(simulated.SimulatedCamera):
@@ -220,12 +222,15 @@ def test_a_training_that_dies_keeps_nothing_and_leaves_the_door_running(door, mo
     wait_for(lambda: unlocks(door))
 
 
-def test_with_no_camera_enroll_fails_and_names_the_fault(tmp_path, models):
+def test_with_no_camera_enroll_fails_and_names_the_fault(tmp_path, models, monkeypatch):
+    monkeypatch.setattr(session, "CAMERA_S", 1)
+
     def missing():
         raise CameraFault("no Kinect is plugged in")
 
     with serving(Site.create(tmp_path).path, models, missing) as door:
-        assert "no Kinect is plugged in" in doorward("enroll", "Ada", site=tmp_path, ok=False).stderr
+        failed = doorward("enroll", "Ada", site=tmp_path, ok=False, command=HURRIED)
+        assert "no Kinect is plugged in" in failed.stderr
         assert door.service.loop.guide is None
 
 
@@ -235,10 +240,10 @@ def test_enroll_works_with_the_service_stopped(tmp_path):
     assert [person["name"] for person in doorward_json("people", "list", site=site)] == ["Ada"]
 
 
-def test_calibrate_asks_nothing_without_a_terminal(door, monkeypatch):
+def test_calibrate_asks_nothing_without_a_terminal(door, trained_on, monkeypatch):
     monkeypatch.setattr(session, "PROP_S", 0.5)
     door.camera.subject = GRACE
-    done = doorward("calibrate", "--json", site=door.site)
+    done = doorward("calibrate", "--json", site=door.site, command=HURRIED)
     report = json.loads(done.stdout)
     assert report["version"] == 2 and "masks: untested" in report["notes"]
     assert "?" not in done.stderr and "Left out: print" in done.stderr
@@ -249,7 +254,7 @@ def test_calibrate_in_a_terminal_asks_for_each_attack_and_for_a_name(door):
     door.camera.subject = STRANGER
     ours, theirs = pty.openpty()
     options = {"stdin": theirs, "stdout": theirs, "stderr": theirs, "env": running.environment(door.site)}
-    with subprocess.Popen([running.COMMAND, "calibrate"], **options) as process, os.fdopen(ours, "r+b", 0) as terminal:
+    with subprocess.Popen([*HURRIED, "calibrate"], **options) as process, os.fdopen(ours, "r+b", 0) as terminal:
         os.close(theirs)
 
         def answer(question, text):

@@ -35,10 +35,10 @@ def environment(site=None):
     return os.environ | ours
 
 
-def doorward(*args, site=None, ok=True, **options):
+def doorward(*args, site=None, ok=True, command=(COMMAND,), **options):
     """Runs a command to its end. With `ok` False it must fail, with a message and no traceback."""
     options = {"env": environment(site), "stdin": subprocess.DEVNULL} | options
-    done = subprocess.run([COMMAND, *map(str, args)], capture_output=True, text=True, timeout=240, **options)
+    done = subprocess.run([*command, *map(str, args)], capture_output=True, text=True, timeout=240, **options)
     assert (done.returncode == 0) == ok, f"{args}: exit {done.returncode}\n{done.stdout}{done.stderr}"
     assert "Traceback" not in done.stderr, done.stderr
     return done
