@@ -1,112 +1,204 @@
-"""A fleet of 100 doors and 10,000 people, and one with a tenth of each, on a three-node cluster.
+"""A fleet of 100 doors and 10,000 people, one with a tenth of each, and three real services; all on three nodes.
 
-Every door is the real sync client with a store of its own, and everyone may use every door, which is the worst
-case. The doors are threads of a few processes. They share this machine's cores and disk with the three servers and
-the office, so the times are of all the fleet's work together. People are generated: a random template each.
-The peer of a growth row is the small fleet's cost times the growth of the work.
+In the two fleets every door is the real sync client with a store of its own, and everyone may use every door, which
+is the worst case. The doors are threads of a few processes. They share this machine's cores and disk with the
+servers and the office, so the times are of all the fleet's work together. People are generated, with one random
+template each. A removal includes opening the office, as the command does. Each event travels in a message of its
+own, as a decision does, and is timed from the door's log into the office's. The peer of a large fleet's row is the
+small fleet's cost times the growth of the work: people times doors for a first sync, doors for a removal.
+
+The real services look at a simulated face without a pause. Their removal runs from the start of `doorward people
+remove` until all three no longer hold the person. The peer of the dropped frames is as long a time with no sync.
+
+`python -m benchmarks.bench_fleet DOORS PEOPLE` prints each part's CPU time and the broker's bytes, for sizing.
 """
 
 import multiprocessing
+import os
+import statistics
+import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.measure import Figure
+from doorward.cli.connect import connect
 from doorward.daemon.door import Door
 from doorward.daemon.fleet import control
+from doorward.daemon.fleet.office import Office
 from doorward.daemon.fleet.standing import OUTBOX
-from doorward.daemon.handlers.registry import Context
 from doorward.daemon.site import Site
+from doorward.doors.requests.door import ShowStatus
 from doorward.doors.requests.people import RemovePerson
 from doorward.policy.decision import Scores, Verdict
 from doorward.policy.reasons import Reason
 from tests.support import fleet
-from tests.support.running import wait_for
+from tests.support.running import client, doorward, ready_site, recording, service, wait_for
 
-PROCESSES = 5
-EVENTS_A_DOOR = 500
+PROCESSES = 4
+REMOVALS = 3
+EVENTS = 2000
+PATIENCE_S = 1800
 
 
-class Times(NamedTuple):
-    first_sync_s: float
-    removal_s: float
-    event_us: float
+class Cost(NamedTuple):
+    """In seconds: on the wall, and of each part's CPU."""
+
+    wall: float
+    office: float
+    doors: float
+    broker: float
 
 
 def host(paths: list[Path], orders: Connection) -> None:
-    """Runs some doors. Answers each order with the time at which it was fulfilled at all of them."""
+    """Runs some doors. Answers each order once it is fulfilled at all of them, with the CPU time used so far."""
     doors = [Door(Site(path)) for path in paths]
-    with ExitStack() as stack:
-        stack.enter_context(fleet.syncing(*doors))
-        while order := orders.recv():
-            match order:
-                case "people", count:
-                    wait_for(lambda n=count: all(len(d.people) == n and not d.fleet.restricted for d in doors), 1800)
+    with fleet.syncing(*doors):
+        while True:
+            match orders.recv():
                 case "generation", number:
-                    wait_for(lambda n=number: all(door.fleet.membership.generation >= n for door in doors), 1800)
+                    wait_for(lambda n=number: all(d.fleet.membership.generation >= n for d in doors), PATIENCE_S)
                 case "decide", count:
-                    for door in doors:
-                        with door.change() as change:
-                            for _ in range(count):
-                                change.log(door.decision(Verdict(Reason.UNKNOWN, Scores(match=0.1)), None, "recording"))
-                    wait_for(lambda: all(door.store.log.cursor(OUTBOX) == door.seq for door in doors), 1800)
-            orders.send(time.monotonic())
+                    for _ in range(count):
+                        for door in doors:
+                            door.log(door.decision(Verdict(Reason.UNKNOWN, Scores(match=0.1)), None, "recording"))
+                        for door in doors:
+                            while door.store.log.cursor(OUTBOX) < door.seq:
+                                time.sleep(0.002)
+                case "sent", _:
+                    wait_for(lambda: all(door.store.log.cursor(OUTBOX) == door.seq for door in doors), PATIENCE_S)
+            orders.send(time.process_time())
 
 
-def measure(folder: Path, doors: int, people: int) -> Times:
-    office = fleet.new_office(folder / "office", nodes=3)
-    with office.books.change() as change:
-        for seed in range(people):
-            change.put_person(fleet.person(seed))
-    with fleet.Servers(folder / "office"), ExitStack() as stack:
-        paths = [fleet.new_door(office, folder / f"door-{number}").site.path for number in range(doors)]
-        pipes = []
+class Hosts:
+    def __init__(self, paths: list[Path], servers: fleet.Servers, stack: ExitStack) -> None:
+        self._servers, self._pipes = servers, []
         for share in range(PROCESSES):
             ours, theirs = multiprocessing.Pipe()
             process = multiprocessing.get_context("spawn").Process(target=host, args=(paths[share::PROCESSES], theirs))
             process.start()
             stack.callback(process.kill)
-            pipes.append(ours)
+            self._pipes.append(ours)
 
-        def timed(order: tuple[str, int], act: object = None) -> float:
-            start_s = time.monotonic()
-            for pipe in pipes:
-                pipe.send(order)
-            if callable(act):
-                act()
-            return max(pipe.recv() for pipe in pipes) - start_s
+    def order(self, *order: object) -> float:
+        for pipe in self._pipes:
+            pipe.send(order)
+        return sum(pipe.recv() for pipe in self._pipes)
+
+    def cost(self, job: Callable[[], object]) -> Cost:
+        self.order("sent", 0)
+        before = self._clocks()
+        job()
+        return Cost(*(end - start for start, end in zip(before, self._clocks(), strict=True)))
+
+    def _clocks(self) -> Cost:
+        stats = (Path(f"/proc/{node.pid}/stat").read_text().split() for node in self._servers.running.values())
+        broker = sum(int(stat[13]) + int(stat[14]) for stat in stats) / os.sysconf("SC_CLK_TCK")
+        return Cost(time.monotonic(), time.process_time(), self.order("nothing", 0), broker)
+
+
+def add_people(office: Office, seeds: range) -> None:
+    with office.books.change() as change:
+        for seed in seeds:
+            change.put_person(fleet.person(seed))
+
+
+def measure(folder: Path, doors: int, people: int) -> dict[str, Cost]:
+    office, site = fleet.new_office(folder / "office", nodes=3), folder / "office"
+    add_people(office, range(people))
+    with fleet.Servers(site) as servers, ExitStack() as stack:
+        paths = [fleet.new_door(office, folder / f"door-{number}").site.path for number in range(doors)]
+        hosts = Hosts(paths, servers, stack)
+
+        def first_sync() -> None:
+            control.send(office)
+            hosts.order("generation", 1)
 
         def remove(seed: int) -> None:
-            Context(office.books).call(RemovePerson(person=f"Person {seed}"))
-            control.send(office)
+            with connect(site) as command:
+                command.call(RemovePerson(person=f"Person {seed}"))
+            hosts.order("generation", seed + 2)
 
-        timed(("generation", 0))
-        first_sync_s = timed(("generation", 1), lambda: control.send(office))
-        removals_s = []
-        for seed in range(3):
-            time.sleep(2)
-            removals_s.append(timed(("people", people - seed - 1), lambda seed=seed: remove(seed)))
-        timed(("decide", 0))
+        def decide() -> None:
+            hosts.order("decide", EVENTS // doors)
+            gathered = control.visit(office, control.gather)
+            assert gathered == EVENTS // doors * doors, gathered
+
+        costs = {"first sync": hosts.cost(first_sync)}
+        costs["removal"] = statistics.median_low(hosts.cost(partial(remove, seed)) for seed in range(REMOVALS))
+        hosts.order("sent", 0)
+        office = Office(Door(Site(site)))
         control.sync(office)
-        start_s = time.monotonic()
-        timed(("decide", EVENTS_A_DOOR))
-        gathered = control.sync(office)
-        event_us = (time.monotonic() - start_s) / gathered * 1e6
-        assert gathered >= doors * EVENTS_A_DOOR
-    return Times(first_sync_s, sorted(removals_s)[1], event_us)
+        costs["event"] = Cost(*(part / (EVENTS // doors * doors) for part in hosts.cost(decide)))
+        if __name__ == "__main__":
+            costs["10 s at rest"] = hosts.cost(partial(time.sleep, 10))
+            state = control.visit(office, lambda _, nats: nats.jetstream.stream_info("KV_records")).state
+            print(f"records: {state.bytes / doors / people:.0f} bytes for a person at a door, on each node")
+    return costs
+
+
+def real_services(folder: Path, crowd: int = 10_000) -> Iterator[Figure]:
+    site = folder / "office"
+    add_people(fleet.new_office(site, nodes=3), range(100))
+    doors = [ready_site(folder / name, door=name) for name in ("east", "north", "west")]
+    with fleet.Servers(site), ExitStack() as stack:
+        doorward("fleet", "join", *doors, "--own-people", "adopt", site=site)
+        running = [stack.enter_context(service(door, recording("member"))) for door in doors]
+        clients = [stack.enter_context(client(door)) for door in doors]
+
+        def await_people(count: int) -> None:
+            wait_for(lambda: all(door.call(ShowStatus()).people == count for door in clients), PATIENCE_S)
+
+        def removal_s(seed: int) -> float:
+            await_people(101 - seed)
+            start_s = time.monotonic()
+            doorward("people", "remove", f"Person {seed}", site=site)
+            await_people(100 - seed)
+            return time.monotonic() - start_s
+
+        def dropped() -> int:
+            return clients[0].call(ShowStatus()).health.dropped_frames
+
+        median_s = statistics.median(map(removal_s, range(5)))
+        yield Figure("fleet: `people remove` until in force at three real services", median_s, 1, "s", 1)
+
+        for spare in running[1:]:  # each door has a machine of its own
+            spare.stop()
+        del clients[1:]
+        office = Office(Door(Site(site)))
+        add_people(office, range(100, 100 + crowd))
+        start_s, before = time.monotonic(), dropped()
+        control.send(office)
+        await_people(96 + crowd)
+        taken_s, after = time.monotonic() - start_s, dropped()
+        time.sleep(taken_s)
+        name = f"fleet: frames dropped while a real service takes {crowd:,} people"
+        yield Figure(name, after - before, dropped() - after, "frames", 1)
 
 
 def run() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
-        small = measure(Path(folder, "small"), 10, 1000)
-        yield Figure("fleet: removal in force at 10 doors, 1,000 people", small.removal_s, 1, "s", 1)
-        large = measure(Path(folder, "large"), 100, 10_000)
-    yield Figure("fleet: removal in force at 100 doors, 10,000 people", large.removal_s, 10 * small.removal_s, "s", 1)
-    yield Figure("fleet: first sync, 100 doors x 10,000 people", large.first_sync_s, 100 * small.first_sync_s, "s", 1)
+        yield from real_services(Path(folder, "real"))
+        small, large = measure(Path(folder, "small"), 10, 1000), measure(Path(folder, "large"), 100, 10_000)
+    size = "100 doors, 10,000 people"
     yield Figure(
-        "fleet: an event from a door's log into the office's, 100 doors", large.event_us, small.event_us, "us", 1
+        f"fleet: first sync, {size} (100 x a tenth's)", large["first sync"].wall, 100 * small["first sync"].wall, "s", 1
     )
+    yield Figure("fleet: removal in force, 10 doors, 1,000 people", small["removal"].wall, 1, "s", 1)
+    yield Figure(
+        f"fleet: removal in force, {size} (10 x a tenth's)", large["removal"].wall, 10 * small["removal"].wall, "s", 1
+    )
+    yield Figure(
+        f"fleet: an event, {size} (a tenth's)", 1000 * large["event"].wall, 1000 * small["event"].wall, "ms", 1
+    )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        for job, cost in measure(Path(scratch), *map(int, sys.argv[1:])).items():
+            print(f"{job}:", ", ".join(f"{part} {1000 * value:.4g} ms" for part, value in cost._asdict().items()))

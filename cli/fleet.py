@@ -79,7 +79,7 @@ def join(
                 with connect(*split_address(address)) as door:
                     name = members.join(office, door, address, own_people.value if own_people else None, again)
                 joined = True
-                print(f"{name} has joined the fleet.")
+                print(f"{name} has joined the fleet. It admits nobody until `doorward fleet status` shows it 0 behind.")
         finally:
             if joined:
                 control.send(office)
@@ -145,7 +145,7 @@ def metrics(
     from doorward.daemon.fleet.office import Office
     from doorward.daemon.metrics import Samples, exported
 
-    books = Door(office_site(site))  # only read, so that other commands go on
+    books = Door(office_site(site), lazy=True)  # only read, so that other commands go on
 
     def read() -> dict[str, Samples]:
         return {door.door: status.samples(door) for door in control.look(Office(books))}

@@ -27,7 +27,7 @@ def open_office(site: Path | None) -> Iterator["Office"]:
 
     opened = office_site(site)
     with opened.wait_for_lock("store"):
-        yield Office(Door(opened))
+        yield Office(Door(opened, lazy=True))
 
 
 def split_address(address: str) -> tuple[Path | None, Path | None]:

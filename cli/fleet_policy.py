@@ -98,7 +98,10 @@ def _send(office: "Office", doors: list[str] | None, before: list["DoorStatus"],
     from doorward.daemon.fleet.status import await_doors
 
     send(office)
-    _print(_named(office, doors, visit(office, await_doors)), {door.door: door.policy for door in before}, as_json)
+    after = _named(office, doors, visit(office, await_doors))
+    _print(after, {door.door: door.policy for door in before}, as_json)
+    if refusing := [door.door for door in after if door.online and door.problem and not door.changes_behind]:
+        raise DoorwardError(f"refused at {', '.join(refusing)}. `doorward policy rollback` undoes the change.")
 
 
 def _dry_run(office: "Office", doors: list["DoorStatus"], values: Mapping[str, Any], as_json: bool) -> None:

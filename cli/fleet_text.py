@@ -46,7 +46,7 @@ def _row(door: "DoorStatus") -> tuple[str, ...]:
         readings and readings.health and readings.health.camera,
         readings and (door.policy.version if door.policy else "none"),
         readings and readings.people,
-        readings and door.changes_behind,
+        door.changes_behind if door.member else None,
         readings and readings.unsent_events,
     )
     return tuple("-" if cell is None else str(cell) for cell in cells)

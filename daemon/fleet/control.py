@@ -19,8 +19,9 @@ from doorward.daemon.fleet.status import DoorStatus, known, survey
 from doorward.daemon.handlers.registry import Context
 from doorward.daemon.housekeeping import Housekeeper
 from doorward.doors.requests.base import Control, Refused, Reply, Request
-from doorward.doors.requests.rules import SetLockdown
+from doorward.doors.requests.rules import SetLockdown, SetRules
 from doorward.errors import DoorwardError
+from doorward.policy.rules import Lockdown, Rules
 
 logger = logging.getLogger(__name__)
 
@@ -118,9 +119,10 @@ class OfficeControl:
         family = request.op.partition(".")[0]
         if family not in ("people", "rules", "audit", "backup"):
             raise Refused("this site is a fleet's office. For that, reach one door with --site or --credentials.")
-        if isinstance(request, SetLockdown) and request.lockdown:
-            for door in request.lockdown.doors or ():
-                Office(self._books).member(door)  # or a slip of the keys would lock nothing
+        if isinstance(request, SetLockdown) and request.lockdown and request.lockdown.doors:
+            request = request.model_copy(update={"lockdown": self._widened(request.lockdown)})
+        if isinstance(request, SetRules):
+            self._note_unknown_doors(request.rules)
         if family == "audit" and not self._gathered:
             self._gathered = True
             try:
@@ -128,6 +130,20 @@ class OfficeControl:
             except BrokerError as error:
                 logger.warning("The doors' newest events are missing: %s", error)
         return Context(self._books).call(request)
+
+    def _widened(self, lockdown: Lockdown) -> Lockdown:
+        """Locking one more door must not open the others, and a slip of the keys must not lock none."""
+        office, before = Office(self._books), self._books.rules.lockdown or lockdown.model_copy(update={"doors": ()})
+        named = [office.member(door).name for door in lockdown.doors or ()]
+        return Lockdown(
+            doors=None if before.doors is None else tuple(sorted({*before.doors, *named})),
+            except_groups=tuple(group for group in lockdown.except_groups if group in before.except_groups),
+        )
+
+    def _note_unknown_doors(self, rules: Rules) -> None:
+        named = {door.lower() for rule in rules.allow for door in rule.doors or ()}
+        if unknown := named - {door.lower() for door in Office(self._books).charter.doors}:
+            logger.warning("These doors have not joined the fleet: %s.", ", ".join(sorted(unknown)))
 
     def finish(self) -> None:
         """A command fails if its own change cannot be sent. It also sends those that earlier commands could not."""

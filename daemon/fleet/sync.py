@@ -15,7 +15,7 @@ from pydantic_core import to_json
 
 from doorward.daemon import policy_changes
 from doorward.daemon.door import Door
-from doorward.daemon.fleet.applying import Applier
+from doorward.daemon.fleet.applying import Applier, Left
 from doorward.daemon.fleet.broker import EVENTS, RECORDS, REPORTS, Broker, connected
 from doorward.daemon.fleet.records import HEAD, Batch, Head, Report, fingerprint
 from doorward.daemon.fleet.sealing import Forged, Record, sealed_upward
@@ -62,6 +62,8 @@ class Sync:
             try:
                 async with connected(self._applier.membership.login, f"inbox.{self._name}") as broker:
                     await self._follow(broker)
+            except Left:
+                return
             except DoorwardError as error:
                 self._note(str(error))
             except Exception as error:  # nats-py trusts what a server says; a bad one must not stop the door
@@ -79,6 +81,8 @@ class Sync:
             if time.monotonic() >= self._poll_s:
                 self._poll_s = time.monotonic() + POLL_S
                 await self._round(broker)
+                if await self._send_events(broker):
+                    await self._report(broker)  # or they would count as unsent until the next round
             sent = await self._send_events(broker)
             await self._rest()
             if not sent:
@@ -96,6 +100,8 @@ class Sync:
             await self._catch_up(broker, pushed)
             current = True
             self._applier.set_thresholds()
+        except Left:
+            raise
         except Refused as error:
             problem = f"the fleet's thresholds were refused: {error}"
         except ValidationError as error:

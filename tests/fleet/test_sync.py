@@ -383,8 +383,16 @@ def test_the_fleets_lockdown_and_a_doors_own_cannot_lift_each_other(office, fron
             do(office, SetLockdown(lockdown=None))
             settled(office)
             assert front.barred(ada) is (Reason.LOCKDOWN if own == Lockdown() else None)
-    with pytest.raises(DoorwardError, match="no door 'frnt'"), control.office_control(office.books) as command:
-        command.call(SetLockdown(lockdown=Lockdown(doors=("frnt",))))
+
+
+def test_locking_a_second_door_leaves_the_first_locked(office, front, tmp_path):
+    fleet.new_door(office, tmp_path / "back")
+    with control.office_control(office.books) as command:
+        for door in "FRONT", "back":
+            command.call(SetLockdown(lockdown=Lockdown(doors=(door,))))
+        with pytest.raises(DoorwardError, match="no door 'frnt'"):
+            command.call(SetLockdown(lockdown=Lockdown(doors=("frnt",))))
+    assert office.books.rules.lockdown.doors == ("back", "front")
 
 
 def test_a_doors_own_people_are_adopted_or_erased_but_never_by_default(office, tmp_path):
