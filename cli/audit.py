@@ -65,6 +65,8 @@ def export(
             since=read_moment(since, zone) if since else None,
             until=read_moment(until, zone, end=True) if until else None,
         )
+        if where.since and where.until and where.until <= where.since:
+            raise DoorwardError(f"--until {until} is not after --since {since}")
         pages = log.pages(door, where)
         # Without the mark at its start, Excel garbles the names in a CSV file.
         with written_to(out, "utf-8" if as_json else "utf-8-sig") as file:

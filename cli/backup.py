@@ -11,6 +11,7 @@ import typer
 
 from doorward.cli.connect import connect
 from doorward.cli.options import CredentialsOption, SiteOption
+from doorward.cli.priority import give_way
 from doorward.daemon.site import CONFIG_FILE, default_path
 from doorward.doors.requests.backup import IdentifySite, SiteIdentity
 from doorward.errors import DoorwardError
@@ -39,6 +40,7 @@ def backup(
     if not credentials and file.resolve().is_relative_to((site or default_path()).resolve()):
         raise DoorwardError("a backup inside the site would outlive removals and die with the disk; put it elsewhere")
     passphrase = _passphrase(passphrase_file, twice=True)
+    give_way(site, credentials)
     with connect(site, credentials) as door:
         make(door, file, passphrase)
     print(f"Saved {file}. It holds everyone enrolled now, even after they are removed: delete old backups.")

@@ -1,7 +1,6 @@
 """`doorward people import`."""
 
 import json
-import os
 import sys
 from collections import Counter
 from dataclasses import asdict, replace
@@ -14,7 +13,7 @@ import typer
 from doorward.cli.connect import connect
 from doorward.cli.details import ConsentOption, zone_of
 from doorward.cli.options import CredentialsOption, JsonOption, ModelsOption, SiteOption
-from doorward.daemon.site import Site
+from doorward.cli.priority import give_way
 from doorward.doors.requests.people import Details
 from doorward.errors import DoorwardError
 from doorward.policy.dates import Order
@@ -35,6 +34,8 @@ def import_people(
     models: ModelsOption = None,
 ) -> None:
     """Enrol many people from photos. Running it again adds only what is new."""
+    give_way(site, credentials)
+
     from rich.console import Console
     from rich.progress import track
 
@@ -56,8 +57,6 @@ def import_people(
     if not entries:
         raise DoorwardError(f"there is nobody in {path}")
     entries = [_with_consent(entry, Details(consent=consent).consent) for entry in entries] if consent else entries
-    if not credentials and Site(site).is_running():
-        os.nice(15)  # the door needs this processor more
 
     coming = importer.run(entries, load(models), partial(connect, site, credentials))
     console = Console(stderr=True)

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any
 
 from pydantic_core import from_json, to_json
@@ -61,7 +62,8 @@ def pages(door: Control, where: LogFilter) -> Iterator[Page]:
 def _named(found: LogLines) -> Page:
     try:
         events: Page = from_json("[" + found.lines.replace("\n", ",") + "]")
-    except ValueError:
+        events.sort(key=itemgetter("seq", "time", "id"))  # SQLite promises no order when it joins rows
+    except (ValueError, TypeError, KeyError):
         raise DoorwardError(f"the log is damaged at or before row {found.last}; run `doorward audit verify`") from None
     for event in events:
         if "person" in event:

@@ -20,6 +20,7 @@ MAGIC = b"doorward backup 1\n"
 SALT_BYTES = 16
 MAX_PART_BYTES = 64 * 2**20
 MIN_PASSPHRASE = 8
+SCRYPT_COST = 2**17
 
 Part = tuple[str, bytes]
 
@@ -30,6 +31,8 @@ def write(file: Path, passphrase: str, parts: Iterable[Part]) -> None:
         raise DoorwardError(f"the passphrase is all that guards a backup; it needs {MIN_PASSPHRASE} characters or more")
     if file.exists() and not _may_replace(file):
         raise DoorwardError(f"{file} exists and is not a backup; name another file")
+    if not file.parent.is_dir():
+        raise DoorwardError(f"there is no folder {file.parent}")
     salt = os.urandom(SALT_BYTES)
     cipher, draft = _cipher(passphrase, salt), file.with_name(f".{file.name}.{salt.hex()[:8]}")
     try:
@@ -73,4 +76,4 @@ def _may_replace(file: Path) -> bool:
 
 def _cipher(passphrase: str, salt: bytes) -> AESGCM:
     typed = unicodedata.normalize("NFC", passphrase).encode(errors="surrogateescape")
-    return AESGCM(Scrypt(salt, length=32, n=2**17, r=8, p=1).derive(typed))
+    return AESGCM(Scrypt(salt, length=32, n=SCRYPT_COST, r=8, p=1).derive(typed))

@@ -3,6 +3,7 @@
 import logging
 import queue
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from doorward.daemon.door import Door
@@ -44,6 +45,8 @@ class Writer:
         self._queue.put(None)
 
     def run(self) -> None:
+        with suppress(StoreError):  # the first decision will report it
+            self._door.store.database.put_off_checkpoints()
         while item := self._queue.get():
             try:
                 if isinstance(item, Decided):

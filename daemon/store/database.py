@@ -87,6 +87,10 @@ class Database:
         finally:
             self.connection.rollback()
 
+    def put_off_checkpoints(self) -> None:
+        """For a thread whose commits must be quick: a checkpoint runs inside one. Other threads' commits do it."""
+        self.execute("PRAGMA wal_autocheckpoint=2000")
+
     def scrub(self) -> bool:
         """Empty the journal, which still holds old pages. Gives up at once, with False, if a reader is using it."""
         self.execute("PRAGMA busy_timeout=0")

@@ -37,9 +37,9 @@ class Store:
         self.id = site_id(self.key)
         self.chain = Chain(folder, self.key)
         self.reserve = Reserve(folder)
-        if not file.exists():
+        if not (file.exists() and file.stat().st_size):  # SQLite would take an empty file for a new site's
             if self.chain.head() not in (None, ORIGIN):
-                raise StoreError(f"{file} is missing. Put it back, or restore a backup into an empty folder.")
+                raise StoreError(f"{file} is missing or empty. Put it back, or restore a backup into an empty folder.")
             self.chain.create_head(ORIGIN)
             self.reserve.fill()
         try:

@@ -13,6 +13,7 @@ from doorward.doors import audit
 from doorward.doors.requests.audit import LogFilter, QueryLog
 from doorward.doors.requests.base import Refused
 from doorward.doors.requests.people import RemovePerson
+from doorward.errors import DoorwardError
 from doorward.policy.decision import Scores, Verdict
 from doorward.policy.reasons import Reason
 from tests.support.people import THRESHOLDS, decision, enrol, history, reopened
@@ -57,6 +58,27 @@ def test_tampering_is_found_and_stays_found_as_the_door_goes_on(admin, door, sta
     assert problem in audit.verify(admin).problems[0]
     history(admin.door, 3, 0)
     assert problem in audit.verify(admin).problems[0]
+
+
+@pytest.mark.parametrize("body", ["{", "{}", "5"])
+def test_an_export_names_a_damaged_row(admin, door, body):
+    history(door, 3, 1)
+    door.store.database.execute("UPDATE log SET body = ? WHERE seq = 2", [body])
+    with pytest.raises(DoorwardError, match="damaged at or before row 3"):
+        list(audit.pages(admin, LogFilter()))
+
+
+def test_a_door_is_found_in_any_letter_case(admin, door):
+    logged = door.log(decision(door))
+    assert admin.call(QueryLog(where=LogFilter(door="Front"))).events == (logged,)
+
+
+def test_an_emptied_database_is_not_taken_for_a_new_site(admin, door):
+    history(door, 3, 1)
+    door.store.database.close()
+    door.store.database.path.write_bytes(b"")
+    with pytest.raises(DoorwardError, match="missing or empty"):
+        reopened(admin)
 
 
 def test_a_cut_cannot_be_hidden_by_deleting_the_head(admin, door):

@@ -26,6 +26,12 @@ STORED = Path(__file__).with_name("stored")
 VERSIONS = range(1, database.VERSION + 1)
 
 
+@pytest.fixture(autouse=True)
+def cheap_passphrase(request, monkeypatch):
+    if "version" not in request.fixturenames:  # the stored backups were made at the real cost
+        monkeypatch.setattr(archive, "SCRYPT_COST", 16)
+
+
 def restored(file, folder):
     with unpack(file, PASSPHRASE, folder) as unpacked:
         unpacked.become(folder)
@@ -133,6 +139,7 @@ def test_what_each_version_stored_opens_whole(tmp_path, version, kept_as):
     door = admin.door
     ann = door.roster.find("Zoë Ann")
     assert (ann.card, ann.groups, ann.consent, ann.valid_until.year) == ("00123", ("staff",), "form 12", 2099)
+    assert ann.visitor
     assert (ann.templates[0].embedding, ann.templates[0].shape) == (vector(1).tobytes(), b"shape")
     assert [door.store.samples.get(sample) for sample, _ in door.store.samples.listed(ann.id)] == [b"crop"]
     assert door.roster.find("Bob").suspended and len(door.people) == 2
