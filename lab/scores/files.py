@@ -22,6 +22,7 @@ _TITLE_LINES = 20
 _SEPARATORS = "\t", ";", ",", "|", " "
 
 _GENUINE = {"1", "true", "yes", "positive", "genuine", "bona_fide", "bonafide", "real", "live", "client", "target"}
+_DASHES = str.maketrans("\N{MINUS SIGN}\N{EN DASH}", "--")
 _NEGATIVE = {"-1", "0", "false", "no", "negative"}
 _SUMMARIES = {"total", "sum", "mean", "average"}  # a spreadsheet's last row is no kind of attack
 _NO_SCORE = {"", "na", "n/a", "#n/a", "none", "null"}
@@ -120,12 +121,13 @@ def _kind(cells: list[str], columns: Columns) -> str | None:
 
 @lru_cache(1024)
 def _label(cell: str) -> str | None:
-    whole = re.sub(r"^\+|[.,]0*(e\+0+)?$", "", _folded(cell).replace("\N{MINUS SIGN}", "-"))
+    whole = re.sub(r"^\+|[.,]0*(e\+0+)?$", "", _folded(cell).translate(_DASHES))
     if whole in _NEGATIVE:
         return "negative"
-    if whole in _GENUINE or _word(whole) in _GENUINE:
+    worded = any(map(str.isalpha, whole))  # "(1)" and "1-" are how some spreadsheets write -1
+    if whole in _GENUINE or (worded and _word(whole) in _GENUINE):
         return None
-    if not whole or whole in _SUMMARIES or _is_score(whole):
+    if not worded or whole in _SUMMARIES or _is_score(whole):
         raise ValueError(f"the label {cell[:40]!r} is not 1, -1, 0, genuine, impostor or a kind of attack")
     return whole
 

@@ -127,7 +127,9 @@ def evaluate(
         if not trials.negatives:
             raise DoorwardError(f"{trials.path} has no impostor or attack scores{lost}")
         if not trials.genuine and trials is not attacks:
-            raise DoorwardError(f"{trials.path} has no genuine (bona fide) scores{lost}")
+            raise DoorwardError(
+                f"{trials.path} has no genuine (bona fide) scores{lost}. Label them 1, genuine, bona fide or real"
+            )
     if attacks and attacks.genuine:
         notes.append(f"{attacks.path}: its {len(attacks.genuine):,} genuine trials are not attacks, and were left out")
     development = _scores(dev, groups)

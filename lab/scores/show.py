@@ -28,7 +28,10 @@ def text(report: Report) -> str:
     ]
     width = max(len(name) for name, _ in rows)
     lines = [f"{name:{width}}  {value}" for name, value in rows]
-    return "\n".join([*lines, "Ranges are exact 95 % bounds, if the trials are independent."])
+    lines.append("Ranges are exact 95 % bounds, if the trials are independent.")
+    if report.notes:  # so that a saved table does not pass for a clean one
+        lines.append("Some scores were left out or look wrong: see the notes on standard error, or in --json.")
+    return "\n".join(lines)
 
 
 def plot(report: Report, path: Path) -> None:

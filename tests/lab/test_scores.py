@@ -116,6 +116,7 @@ def test_every_form_reads_alike(tmp_path, text):
         ("1 2\n-1 high\n", "line 2: the score 'high' is not a number"),
         ("1 2\n-1 inf\n", "line 2: the score 'inf' is infinite"),
         ("1 2\n2 1\n", "line 2: the label '2'"),
+        ("1 2\n0 1\n(1) 1\n", r"line 3: the label '\(1\)'"),
         ("a a p 1\na b 2\n", "line 2: expected 4 columns, found 3"),
         ("label,score\n1,2,5\n", "line 2: expected 2 columns, found 3"),
         ("a b 2\n", "3 columns need a header"),
