@@ -92,5 +92,5 @@ def _depth(share: float) -> Finding:
 def _loss(whole: int, lost: int) -> Finding:
     counted = f"{lost} of {whole + lost} frames lost"
     if lost > USUAL_LOSS * (whole + lost):
-        return fault("stream", f"{counted}, through lost USB packets. {LOSS_ADVICE}")
+        return fault("stream", f"{counted}, through lost USB packets or an overloaded PC. {LOSS_ADVICE}")
     return ok("stream", counted)
