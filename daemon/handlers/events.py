@@ -4,7 +4,7 @@ from doorward.daemon.handlers.registry import Context, handles
 from doorward.daemon.keyring import HEARS
 from doorward.doors.requests.events import Backlog, CatchUp
 
-PAGE = 50  # a few milliseconds of work, which is how long it can hold up a frame
+PAGE = 25  # a millisecond or two of work, which is how long it can hold up a frame
 
 
 @handles(CatchUp)

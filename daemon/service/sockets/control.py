@@ -23,11 +23,12 @@ CONNECTION_EVERY_S = 0.002
 WORKERS = 12
 WORKERS_FOR_A_KEY = 4
 REQUEST_EVERY_S = 0.004
+REST_FOR_ADMINS, REST_FOR_OTHERS = 1, 5  # as multiples of the time that a request has worked
 
 
 @dataclass
 class _Share:
-    """One key's share of the door. It rests as long as its requests have worked, which leaves the engine room."""
+    """One key's share of the door. It rests after each request, which leaves the engine room."""
 
     workers: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(WORKERS_FOR_A_KEY))
     next_s: float = 0.0
@@ -38,8 +39,8 @@ class _Share:
         self.next_s = start_s + REQUEST_EVERY_S
         await asyncio.sleep(start_s - now_s)
 
-    def worked(self, cpu_s: float) -> None:
-        self.next_s = max(self.next_s, time.monotonic() + cpu_s)
+    def rest(self, seconds: float) -> None:
+        self.next_s = max(self.next_s, time.monotonic() + seconds)
 
 
 class ControlServer:
@@ -138,7 +139,7 @@ class ControlServer:
             self._used(meter, key.public_key if key else "")
             context = replace(self._context, by=key.name, role=key.role) if key else self._context
             reply, cpu_s = await asyncio.wrap_future(self._workers.submit(_timed, context, frames[-1].bytes))
-            share.worked(cpu_s)
+            share.rest(cpu_s * (REST_FOR_ADMINS if context.role == "admin" else REST_FOR_OTHERS))
         return [*delimiter, reply]
 
     def _used(self, meter: Meter, public_key: str) -> None:
