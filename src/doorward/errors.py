@@ -11,7 +11,10 @@ def describe(error: ValidationError) -> str:
     """One line that names each wrong field. Values are left out, since they may be secret or huge."""
     problems = []
     for problem in error.errors()[:5]:
-        field = ".".join(str(part) for part in problem["loc"])[:80]
-        cause = "no such setting" if problem["type"] == "extra_forbidden" else problem["msg"].removeprefix("Value error, ")
+        path = [str(part) for part in problem["loc"] if "[" not in str(part)]  # not pydantic's names in a union
+        field = ".".join(path)[:80]
+        cause = (
+            "no such setting" if problem["type"] == "extra_forbidden" else problem["msg"].removeprefix("Value error, ")
+        )
         problems.append(f"{field}: {cause}" if field else cause)
     return "; ".join(problems)
