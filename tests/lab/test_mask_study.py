@@ -94,7 +94,7 @@ def test_the_videos_calibrate_a_door_and_replay(database, tmp_path, models_folde
     assert [json.loads(line)["outcome"] for line in decisions] == ["deny"]
 
 
-def test_features_are_cached_until_the_video_changes(database, tmp_path, models_folder):
+def test_features_are_cached_until_the_video_or_the_program_changes(database, tmp_path, models_folder, monkeypatch):
     shutil.copytree(database, tmp_path / "copy", ignore=shutil.ignore_patterns("0[3-7]_*"))
     clip, other = clips.load(tmp_path / "copy").clips[::5]
 
@@ -109,6 +109,9 @@ def test_features_are_cached_until_the_video_changes(database, tmp_path, models_
     assert file.stat().st_mtime_ns == written
     file.write_bytes(file.read_bytes()[:999])
     assert_array_equal(cached()[0], first)
+    written = file.stat().st_mtime_ns
+    monkeypatch.setattr(cache, "_program", lambda: "edited")
+    assert cached()[1].stat().st_mtime_ns != written
     shutil.copy(other.path, clip.path)
     assert not np.array_equal(cached()[0], first)
 
