@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,7 @@ import typer
 
 from doorward.cli.options import JsonOption, ModelsOption, SiteOption
 from doorward.daemon.site import Site
+from doorward.doors.events import Decision
 
 app = typer.Typer()
 
@@ -26,17 +28,21 @@ def replay(
     from doorward.vision.models import load
 
     failed = False
-    outcomes = replay.replay(Door(Site(site)), load(models), map(Path, recordings))
-    for path, outcome in zip(recordings, outcomes, strict=True):
-        if isinstance(outcome, Exception):
-            print(f"doorward: {outcome}", file=sys.stderr)
-            failed = True
-            continue
-        if not outcome:
-            print(f"{path}: no decision", file=sys.stderr)
-        for frame, decision in outcome:
-            if as_json:
-                print(json.dumps(decision.model_dump(mode="json") | {"recording": path, "frame": frame}))
+    with closing(replay.replay(Door(Site(site)), load(models), map(Path, recordings))) as outcomes:
+        for path, outcome in zip(recordings, outcomes, strict=True):
+            if isinstance(outcome, Exception):
+                print(f"doorward: {outcome}", file=sys.stderr)
+                failed = True
             else:
-                print(f"{path}: frame {frame}: {decision.outcome} {decision.name or '-'} ({decision.reason})")
+                _show(path, outcome, as_json)
     raise typer.Exit(failed)
+
+
+def _show(path: str, decisions: list[tuple[int, Decision]], as_json: bool) -> None:
+    if not decisions:
+        print(f"{path}: no decision", file=sys.stderr)
+    for frame, decision in decisions:
+        if as_json:
+            print(json.dumps(decision.model_dump(mode="json") | {"recording": path, "frame": frame}))
+        else:
+            print(f"{path}: frame {frame}: {decision.outcome} {decision.name or '-'} ({decision.reason})")

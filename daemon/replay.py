@@ -1,7 +1,7 @@
 """The door's own engine over recordings, as a dry run."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -18,7 +18,7 @@ MAX_THREADS = 4  # decoding and the models run outside the interpreter's lock, b
 Outcome = list[tuple[int, Decision]] | DoorwardError | OSError
 
 
-def replay(door: Door, models: Models, paths: Iterable[Path]) -> Iterator[Outcome]:
+def replay(door: Door, models: Models, paths: Iterable[Path]) -> Generator[Outcome, None, None]:
     """For each recording in turn, its decisions with the indices of their frames. One with a bad file gives none."""
     with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), MAX_THREADS)) as pool:
         yield from pool.map(partial(_replay, door, models), paths)

@@ -114,20 +114,24 @@ def test_a_read_that_never_returns_is_left_behind(kinect):
 def test_frames_that_waited_through_a_stall_never_reach_the_engine(kinect):
     with capturing(kinect, replace(CALM, silent_s=0.5)) as (capture, reports):
         assert capture.take(30)
-        kinect.failing_opens = 10**6
         released = kinect.hang_once()
-        wait_for(lambda: reports)
+        wait_for(lambda: kinect.hang is None)
+        kinect.failing_opens = 10**6
+        wait_for(lambda: capture.health().fault)
+        time.sleep(0.5)
+        frames = capture.health().frames
         released.set()
-        wait_for(lambda: kinect.links[0].closed, 10)
-        assert capture.take(0) is None
-        assert None not in reports
+        wait_for(lambda: kinect.links[-1].closed, 10)
+        assert (capture.health().frames, capture.take(0)) == (frames, None)
+        assert reports[-1] is not None
 
 
 def test_a_hung_call_that_keeps_the_device_asks_for_a_new_process(kinect):
     with capturing(kinect, HASTY) as (capture, _):
         assert capture.take(30)
-        kinect.failing_opens = 10**6
         released = kinect.hang_once()
+        wait_for(lambda: kinect.hang is None)
+        kinect.failing_opens = 10**6
         wait_for(lambda: capture.wedged)
     released.set()
 
