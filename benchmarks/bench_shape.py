@@ -8,8 +8,8 @@ default convergence. The error is the RMS distance from the true pose, over five
 Patches: six real Kinect patches are registered to their person. Open3D gets the same nine starts, and its own measure
 judges both: the mean distance to the nearest point, capped at 5 mm.
 
-The door's check includes averaging three views. The template is already unpacked, as it is for the last 64 people
-seen; unpacking adds about a half. The study is timed through the command, by the clock, on all cores.
+The door's check includes unpacking the template and averaging three views. It takes turns with the embedding, so the
+processor's caches are as cold as at a door. The study is timed through the command, by the clock, on all cores.
 """
 
 import time
@@ -48,7 +48,7 @@ def at_the_door() -> Figure:
     look = Template(space=models.space, embedding=models.embed(crop).tobytes(), sensor="composed", shape=fused)
 
     check = partial(shape.score, [shape.view(frame, still.marks) for frame in frames], [look], "composed")
-    ours, embedding = side_by_side(check, partial(models.embed, crop), rounds=100)
+    ours, embedding = side_by_side(check, partial(models.embed, crop), rounds=300)
     return Figure("Check shape at the door, against an embedding", ours, embedding, "ms", 3)
 
 

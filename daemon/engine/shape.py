@@ -6,7 +6,6 @@ the site's development set shows that it is safe, and a template is only compare
 
 import logging
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from typing import Literal
 
 from doorward.errors import DoorwardError
@@ -25,7 +24,6 @@ View = depth_views.View | None
 
 FUSED_VIEWS = 12
 ATTEMPT_VIEWS = 3
-KEPT_UNPACKED = 64  # templates, of 100 kB each; unpacking is a third of the check's time
 MIN_PEOPLE = 10
 IMPOSTORS_PASSED = 0.05
 MARGIN = 0.05
@@ -59,7 +57,7 @@ def score(views: Sequence[View], templates: Sequence[Template], sensor: str) -> 
     if not shapes:
         return None
     try:
-        return _compare(_recent_reference(shapes[-1]), _probe(views))
+        return _compare(_reference(shapes[-1]), _probe(views))
     except DoorwardError as error:
         log.warning("%s; enrol this person again", error)
         return robust.WORST
@@ -113,9 +111,6 @@ def _refusing_impostors(scores: CheckScores) -> float:
 
 def _reference(stored: bytes | None) -> robust.Reference | None:
     return robust.Reference(template.unpack(stored)) if stored else None
-
-
-_recent_reference = lru_cache(KEPT_UNPACKED)(_reference)
 
 
 def _probe(views: Sequence[View]) -> depth_views.Probe | None:

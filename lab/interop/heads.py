@@ -32,9 +32,8 @@ class HeadModel:
         try:
             with np.load(found[0]) as file:
                 neutral, identity, expression, triangles, landmarks = (file[name] for name in ARRAYS)
-            if not neutral[triangles].shape[1:] == (3, 3) or {identity.shape[1:], expression.shape[1:]} != {
-                neutral.shape
-            }:
+            bases_fit = identity.shape[1:] == expression.shape[1:] == neutral.shape
+            if not bases_fit or neutral[triangles].shape[1:] != (3, 3):
                 raise ValueError("their shapes do not agree")
             neutral = neutral - neutral[landmarks[NOSE_TIP]]
         except (KeyError, ValueError, IndexError, EOFError, BadZipFile) as error:

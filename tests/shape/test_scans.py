@@ -150,5 +150,4 @@ def test_a_real_face_is_found_in_a_room_whose_cloud_has_pixels_without_a_reading
 
 def test_the_shipped_mean_face_is_what_its_script_makes():
     shipped = np.loadtxt(Path(mean_face.__file__).with_suffix(".txt"))
-    front = shipped > -55
-    assert heads.mean_face_table(shapes.model())[front] == pytest.approx(shipped[front], abs=0.1)
+    assert heads.mean_face_table(shapes.model()) == pytest.approx(shipped, abs=0.1, nan_ok=True)

@@ -30,9 +30,9 @@ def moved(points: Array, pose: Array) -> Array:
 
 def best_motion(source: Array, target: Array) -> Array:
     """The least-squares motion between paired (n, 3) points, by Kabsch's method."""
-    source_mean, target_mean = source.mean(0), target.mean(0)
-    u, _, vt = np.linalg.svd((target - target_mean).T @ (source - source_mean))
-    u[:, 2] *= np.sign(np.linalg.det(u @ vt))
+    source_mean, target_mean = source.sum(0) / len(source), target.sum(0) / len(target)
+    _, u, vt = cv2.SVDecomp((target - target_mean).T @ (source - source_mean))  # quicker than numpy's at this size
+    u[:, 2] *= np.sign(cv2.determinant(u @ vt))
     pose = np.eye(4)
     pose[:3, :3] = u @ vt
     pose[:3, 3] = target_mean - pose[:3, :3] @ source_mean
@@ -58,18 +58,16 @@ def align(points: Array, surface: Surface, poses: Array, scales_mm: Sequence[flo
     Point to plane, on the overlap only. There is one step for each scale, and in it a point much farther from the
     surface than that scale has no say (Geman-McClure weights).
     """
-    centre = points.mean(0)
+    centre = points.sum(0) / len(points)
     centred = np.ascontiguousarray((points - centre).T, np.float32)
     rotation = poses[..., :3, :3]
     place = rotation @ centre + poses[..., :3, 3]
-    rows = np.empty((*poses.shape[:-2], 7, len(points)), np.float32)
     for scale in scales_mm:
         x, y, z = (rotation.astype(np.float32) @ centred).swapaxes(0, -2)
         shift = place.astype(np.float32).T[..., None]
         height, normals = surface.heights(x + shift[0], y + shift[1], z + shift[2])
-        for row, values in enumerate((*rates((x, y, z), normals), height)):
-            rows[..., row, :] = values
-        rows *= (scale**2 / (scale**2 + height**2))[..., None, :]
+        weights = scale**2 / (scale**2 + height**2)
+        rows = (np.array([*rates((x, y, z), normals), height]) * weights).swapaxes(0, -2)
         normal = rows @ rows.swapaxes(-1, -2)
         step = -np.linalg.solve(normal[..., :6, :6] + _DAMPING, normal[..., :6, 6:])[..., 0]
         half_turn = (step[..., :3] / 2 @ _SKEW).reshape(rotation.shape)

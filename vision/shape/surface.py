@@ -1,6 +1,6 @@
 """Range images: a surface as heights over a grid, where the point under another is found by indexing, not by search."""
 
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import cv2
@@ -34,9 +34,7 @@ class Grid(NamedTuple):
 
     def centres(self) -> tuple[Array, Array]:
         """x and y, each (rows, columns) and read-only."""
-        rows, columns = np.indices((self.rows, self.columns), np.float32, sparse=True)
-        x, y = self.left + columns * self.pitch, self.bottom + rows * self.pitch
-        return np.broadcast_to(x, (self.rows, self.columns)), np.broadcast_to(y, (self.rows, self.columns))
+        return _centres(self)
 
     def cells(self, x: Array, y: Array) -> Array:
         """Flat indices. Whatever is outside falls in the rim, which is always a hole."""
@@ -45,6 +43,13 @@ class Grid(NamedTuple):
         cells: Array = np.minimum(np.maximum(row, 0), self.rows - 1).astype(np.intp) * self.columns
         cells += np.minimum(np.maximum(column, 0), self.columns - 1).astype(np.intp)
         return cells
+
+
+@lru_cache(8)
+def _centres(grid: Grid) -> tuple[Array, Array]:
+    rows, columns = np.indices((grid.rows, grid.columns), np.float32, sparse=True)
+    x, y = grid.left + columns * grid.pitch, grid.bottom + rows * grid.pitch
+    return np.broadcast_to(x, (grid.rows, grid.columns)), np.broadcast_to(y, (grid.rows, grid.columns))
 
 
 class Surface:
@@ -98,18 +103,22 @@ class Surface:
 
     def heights(self, x: Array, y: Array, z: Array) -> tuple[Array, Array]:
         """How far each point is above the surface, along its normal, and those normals as (3, ...)."""
-        planes = self.planes.take(self.grid.cells(x, y), axis=1)
+        planes = self.planes.take(self.grid.cells(x, y), axis=1, mode="clip")
         return planes[0] * x + planes[1] * y + planes[2] * z + planes[3], planes[:3]
 
 
 def blurred(image: Array, sigma: float) -> Array:
     """A Gaussian average, in cells, of what is not NaN. It reaches a little way into holes."""
-    known = np.isfinite(image)
-    size = (2 * int(2.5 * sigma + 0.5) + 1,) * 2
-    weight = cv2.GaussianBlur(known.astype(np.float32), size, sigma)
+    known, bell = np.isfinite(image), _bell(sigma)
+    weight = cv2.sepFilter2D(known.astype(np.float32), -1, bell, bell)
     weight[weight < 1e-3] = np.nan
-    average: Array = cv2.GaussianBlur(np.where(known, image, np.float32(0)), size, sigma) / weight
+    average: Array = cv2.sepFilter2D(np.where(known, image, np.float32(0)), -1, bell, bell) / weight
     return average
+
+
+@cache
+def _bell(sigma: float) -> Array:
+    return cv2.getGaussianKernel(2 * int(2.5 * sigma + 0.5) + 1, sigma, cv2.CV_32F)
 
 
 def regress(values: Array, terms: Array) -> tuple[Array, Array]:

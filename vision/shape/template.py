@@ -32,4 +32,6 @@ def unpack(stored: bytes) -> Surface:
         steps = rises.cumsum(dtype=np.int16).reshape(grid.rows, grid.columns)
     except (struct.error, zlib.error, ValueError) as error:
         raise DoorwardError(f"the shape template is damaged: {error}") from None
-    return Surface(grid, np.where(steps == HOLE, np.float32("nan"), steps * np.float32(STEP_MM)))
+    z = steps.astype(np.float32) * STEP_MM
+    z[steps == HOLE] = np.nan
+    return Surface(grid, z)

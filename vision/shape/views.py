@@ -63,13 +63,13 @@ def probe(views: Sequence[View]) -> Probe:
     last = views[-1]
     stack = np.array([view.relief_mm for view in views])
     known = np.isfinite(stack)
-    count = known.sum(0, np.uint8).astype(np.float32)
+    count = known.astype(np.float32).sum(0)
     count[count == 0] = np.nan
-    relief = np.where(known, stack, np.float32(0)).sum(0) / count
+    relief = cv2.patchNaNs(stack, 0).sum(0) / count
     smooth = blurred(relief, 0.55)
     start = _pose(last._replace(relief_mm=smooth))
 
-    x, y, z = rigid.moved(_pattern(), np.linalg.inv(start)).T
+    x, y, z = rigid.moved(_pattern(), cv2.invert(start)[1]).T
     fx, fy, cx, cy = last.lens
     column, row = _cells(np.array([cx - fx * x / z, cy + fy * y / z]))
     read = np.isfinite(relief[row, column])
