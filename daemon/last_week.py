@@ -1,50 +1,38 @@
 """How the last week's attempts would have ended under other thresholds."""
 
-from collections import Counter, deque
-from collections.abc import Iterator
+import heapq
+from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
 from doorward.daemon.door import Door
+from doorward.daemon.store.attempts import alike
 from doorward.doors.events import Decision
 from doorward.doors.requests.audit import LogFilter
 from doorward.doors.requests.policy import LastWeek
-from doorward.policy.decision import Scores, ShapeSkipped, Thresholds
-from doorward.policy.model import Model
-from doorward.policy.reasons import Reason
+from doorward.policy.decision import Thresholds
 from doorward.policy.tuning import second_thoughts
 
 LISTED = 10
 
 
-class _Attempt(Model, extra="ignore"):
-    """The part of a decision that thresholds bear on, which is much quicker to read than the whole."""
-
-    reason: Reason
-    scores: Scores
-    shape_skipped: ShapeSkipped | None = None
-
-
 def last_week(door: Door, thresholds: Thresholds) -> LastWeek:
-    counts: Counter[str] = Counter()
-    changed: deque[str] = deque(maxlen=LISTED)
-    for line in _decisions(door):
-        attempt = _Attempt.model_validate_json(line)
-        ending = second_thoughts(attempt.reason, attempt.scores, attempt.shape_skipped, thresholds)
-        counts[ending] += 1
-        if ending in ("denied", "granted"):
-            changed.appendleft(line)
+    week = LogFilter(door=door.name, types=("decision",), since=datetime.now(UTC) - timedelta(days=7))
+    endings: defaultdict[str, list[int]] = defaultdict(list)
+    with door.store.database.transaction("DEFERRED"):  # so that no row is pruned meanwhile
+        for seqs in alike(door.store.database, week, thresholds):
+            one = _decision(door, seqs[0])
+            endings[second_thoughts(one.reason, one.scores, one.shape_skipped, thresholds)] += seqs
+        changed = [_decision(door, seq) for seq in heapq.nlargest(LISTED, endings["denied"] + endings["granted"])]
     return LastWeek(
-        attempts=counts.total(),
-        now_denied=counts["denied"],
-        now_granted=counts["granted"],
-        undecided=counts["undecided"],
-        changed=tuple(door.named(Decision.model_validate_json(line)) for line in changed),
+        attempts=sum(map(len, endings.values())),
+        now_denied=len(endings["denied"]),
+        now_granted=len(endings["granted"]),
+        undecided=len(endings["undecided"]),
+        changed=tuple(map(door.named, changed)),
     )
 
 
-def _decisions(door: Door) -> Iterator[str]:
-    week = LogFilter(door=door.name, types=("decision",), since=datetime.now(UTC) - timedelta(days=7))
-    lines, _, last = door.store.log.lines(week, 0)
-    while last is not None:
-        yield from lines.split("\n")
-        lines, _, last = door.store.log.lines(week, last)
+def _decision(door: Door, seq: int) -> Decision:
+    (event,) = door.store.log.after(seq - 1, limit=1)
+    assert isinstance(event, Decision)
+    return event
