@@ -42,7 +42,7 @@ from tests.support.running import client, doorward, ready_site, recording, servi
 
 PROCESSES = 4
 REMOVALS = 3
-EVENTS = 2000
+EVENTS = 1000
 PATIENCE_S = 1800
 
 

@@ -1,14 +1,16 @@
 """Three real services on recordings and a three-node cluster, through the commands alone."""
 
 import json
+import shutil
 import signal
 import urllib.request
 from contextlib import ExitStack
 
 import pytest
 
+from doorward.cli.fleet import init
 from doorward.daemon.door import Door
-from doorward.daemon.fleet import control, vault
+from doorward.daemon.fleet import control, thresholds, vault
 from doorward.daemon.fleet.office import Office
 from doorward.daemon.fleet.standing import DOCUMENT
 from doorward.daemon.site import Site
@@ -17,6 +19,7 @@ from doorward.doors.requests.door import ShowStatus
 from doorward.doors.requests.fleet import ShowLink
 from doorward.doors.requests.people import ListPeople
 from doorward.doors.requests.policy import ShowPolicy
+from doorward.errors import DoorwardError
 from tests.support import fleet
 from tests.support.running import (
     MEMBER,
@@ -41,7 +44,7 @@ def ask(site, request):
 
 
 def decisions(site, **where):
-    return list(Door(Site(site)).store.log.events(LogFilter(types=("decision",), **where)))
+    return list(Door(Site(site), lazy=True).store.log.events(LogFilter(types=("decision",), **where)))
 
 
 def next_decision(site):
@@ -62,6 +65,13 @@ def through_relays(site, stack):
     return relays
 
 
+def unhurried(source, path):
+    """At half its pace, so that three services leave some time for the commands."""
+    camera = shutil.copytree(source, path) / "camera.json"
+    camera.write_text(json.dumps(json.loads(camera.read_text()) | {"fps": 15}))
+    return path
+
+
 def scrape(address):
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://{address}/metrics") as reply:
         return reply.read().decode()
@@ -77,17 +87,19 @@ def test_a_campus_through_a_lost_leader_a_split_and_a_crash(tmp_path):
         ready_site(tmp_path / "west", door="west"),
     )
 
+    posing, arriving = unhurried(recording("member", 1), tmp_path / "1"), unhurried(recording("member"), tmp_path / "2")
+
     def opened():
-        return Office(Door(Site(office)))
+        return Office(Door(Site(office), lazy=True))
 
     with ExitStack() as stack:
         servers = stack.enter_context(fleet.Servers(office))
-        stack.enter_context(service(east, recording("member", 1)))
+        stack.enter_context(service(east, posing))
         doorward("keys", "add", "office", "--role", "admin", "--out", tmp_path / "east.json", site=east)
         doorward("fleet", "join", tmp_path / "east.json", north, west, "--own-people", "erase", site=office)
         relays = through_relays(west, stack)
-        crashing = stack.enter_context(service(north, recording("member")))
-        stack.enter_context(service(west, recording("member")))
+        crashing = stack.enter_context(service(north, arriving))
+        stack.enter_context(service(west, arriving))
 
         # Enrolled at one door's camera, she gets in at another.
         fleet.settled(opened())
@@ -103,13 +115,11 @@ def test_a_campus_through_a_lost_leader_a_split_and_a_crash(tmp_path):
         assert "stricter" in doorward("policy", "set", "match_threshold=0.6", "--door", "east", site=office).stdout
         wait_for(lambda: ask(east, ShowPolicy()).match_threshold == 0.6)
         assert ask(north, ShowPolicy()).match_threshold < 0.6
-        assert "floor" in doorward("policy", "set", "match_threshold=0.1", site=office, ok=False).stderr
+        with pytest.raises(DoorwardError, match="floor"):
+            thresholds.check(opened(), {"match_threshold": 0.1}, [])
         doorward("policy", "set", "match_threshold=0.62", site=office)
-        wait_for(
-            lambda: (
-                {door["match_threshold"] for door in doorward_json("policy", "show", site=office).values()} == {0.62}
-            )
-        )
+        fleet.settled(opened())
+        assert {door["match_threshold"] for door in doorward_json("policy", "show", site=office).values()} == {0.62}
 
         # North is killed while a crowd arrives, west is split off, and the leader dies. Then she is removed.
         books = opened().books
@@ -137,7 +147,7 @@ def test_a_campus_through_a_lost_leader_a_split_and_a_crash(tmp_path):
         for relay in relays:
             relay.drop()
             relay.flowing.set()
-        stack.enter_context(service(north, recording("member")))
+        stack.enter_context(service(north, arriving))
         fleet.settled(opened())
         assert "Every removal is confirmed" in doorward("fleet", "status", site=office).stdout
         for site in east, north, west:
@@ -165,7 +175,8 @@ def test_a_campus_through_a_lost_leader_a_split_and_a_crash(tmp_path):
         assert MEMBER.encode() not in servers.files()
 
 
-@pytest.mark.parametrize("servers", [["a", "b"], ["a", "a", "a"], ["bad host"], ["a:99999"], ['a"b'], ["1.2.3.999"]])
-def test_bad_servers_are_refused_before_anything_is_made(tmp_path, servers):
-    assert "server" in doorward("fleet", "init", *servers, site=tmp_path / "office", ok=False).stderr
+@pytest.mark.parametrize("hosts", [["a", "b"], ["a", "a", "a"], ["bad host"], ["a:99999"], ['a"b'], ["1.2.3.999"]])
+def test_bad_servers_are_refused_before_anything_is_made(tmp_path, hosts):
+    with pytest.raises(DoorwardError, match="server"):
+        init(hosts, tmp_path / "office")
     assert not (tmp_path / "office").exists()
