@@ -1,9 +1,11 @@
 """`python -m benchmarks.harder_trials`: door trials beyond the standard composed sets. Every attack is composed.
 
-Each set of people is tried at three doors: one calibrated on 14 other people with recorded attacks, one on those
-people without attacks, and a home calibrated on six frames of one other person. Last come the impostor tails behind
-the match floor, and the relief of real depth frames.
+Each set of people is tried with four simulated cameras, at two doors: one calibrated on the set's last 14 people with
+recorded attacks, and a home calibrated on six frames of one of them. Last come the impostor tails behind the match
+floor, and the relief of real depth frames.
 """
+
+from functools import partial
 
 import cv2
 import numpy as np
@@ -11,43 +13,56 @@ import numpy as np
 from benchmarks import accuracy, recognition
 from doorward.daemon.engine import finder
 from doorward.policy.thresholds import floors, impostor_score
+from doorward.sensor.frame import Camera
 from doorward.sensor.recording import Recording
 from doorward.vision.align import align
 from tests.support import scenes
 
-DEVELOPMENT, TRIED = 14, 24
+DEVELOPMENT, TRIED = 14, 20
 
 
-def conditions(name, still, rng):
-    mask = scenes.compose().mask(still, rng)
-    for kind, subject, expected in ("bona fide", still, name), ("mask", mask, None):
-        yield kind, scenes.film(subject, jpeg=True), expected
-        yield f"{kind}, light / 3", scenes.film(subject, light=1 / 3, jpeg=True), expected
-        yield f"{kind}, 0.6 m", scenes.film(scenes.placed(subject, 600), jpeg=True), expected
-        yield f"{kind}, 1.35 m", scenes.film(scenes.placed(subject, 1350), jpeg=True), expected
+def rig(width, height, focal, fps, *noise):
+    """Only the middle of the view is filmed, which saves most of the time."""
+    return scenes.Rig(Camera("composed", width, height, focal, focal, width / 2, height / 2, fps), *noise)
 
 
-def sheets(still, rng):
+RIGS = {
+    "Kinect": rig(320, 360, 525, 30),
+    "1280x720": rig(480, 540, 920, 60, 1.5, 1_500_000, 0.8),
+    "noisy": rig(320, 360, 580, 25, 2.5, 220_000, 0.7),
+    "320x240": rig(200, 200, 262, 15),
+}
+
+
+def conditions(name, still, rig, rng):
+    film = partial(scenes.film, frames=9, jpeg=True, rig=rig)
+    for kind, subject, expected in ("bona fide", still, name), ("mask", scenes.compose().mask(still, rng), None):
+        yield kind, film(subject), expected
+        yield f"{kind}, light / 3", film(subject, light=1 / 3), expected
+        yield f"{kind}, 1.35 m", film(scenes.placed(subject, 1350)), expected
+
+
+def sheets(still, rig, rng):
     for shape in scenes.SHAPES:
-        yield "A4 sheet", scenes.film(scenes.sheet(still, shape, rng)), None
         worn = scenes.sheet(still, shape, rng, cut_out=True, eye_holes=rng.random() < 0.5)
-        yield "worn cut-out", scenes.film(worn), None
+        for kind, subject in ("A4 sheet", scenes.sheet(still, shape, rng)), ("worn cut-out", worn):
+            yield kind, scenes.film(subject, 9, rig=rig), None
 
 
 def doors(models, collection):
-    rng = np.random.default_rng(1)
-    looks = {
-        folder.name: scenes.compose().looks(folder, rng) for folder in scenes.people(collection)[-DEVELOPMENT - TRIED :]
-    }
-    names = list(looks)
-    takes = scenes.development_set({name: looks[name] for name in names[:DEVELOPMENT]}, rng)
-    tried = {name: looks[name][1] for name in names[DEVELOPMENT:]}
-    people = {name: scenes.film(looks[name][0], 4, seed=9, jpeg=True) for name in tried}
-    sets = {"recorded attacks": takes, "no attacks": [take for take in takes if not take.attack], "a home": takes[:1]}
-    sites = {f"{collection}, {title}": accuracy.site(models, takes, people) for title, takes in sets.items()}
-    accuracy.report(models, sites, (trial for item in tried.items() for trial in conditions(*item, rng)))
-    home = dict([sites.popitem()])  # it has no shape check to help against sheets
-    accuracy.report(models, home, (trial for still in tried.values() for trial in sheets(still, rng)))
+    rng, folders = np.random.default_rng(1), scenes.people(collection)
+    development = {folder.name: scenes.compose().looks(folder, rng) for folder in folders[-DEVELOPMENT:]}
+    tried = {folder.name: scenes.compose().looks(folder, rng) for folder in folders[:TRIED]}
+    for number, (camera, rig) in enumerate(RIGS.items()):
+        takes = scenes.development_set(development, rng, rig)
+        people = {name: scenes.film(looks[0], 4, seed=9, jpeg=True, rig=rig) for name, looks in tried.items()}
+        sets = {"recorded attacks": takes, "a home": takes[:1]}
+        sites = {f"{collection}, {camera}, {title}": accuracy.site(models, sets[title], people) for title in sets}
+        trials = (trial for name, looks in tried.items() for trial in conditions(name, looks[1], rig, rng))
+        accuracy.report(models, sites, trials)
+        home = dict([sites.popitem()])  # it has no shape check to help against sheets
+        pictured = list(tried.values())[number :: len(RIGS)]
+        accuracy.report(models, home, (trial for looks in pictured for trial in sheets(looks[1], rig, rng)))
 
 
 def real_depth(models):

@@ -36,6 +36,7 @@ PORTRAITS = {"ada": 20, "ben": 21, "cleo": 23}  # cleo is enrolled and removed i
 FAULTS = ["unplugged", "frozen", "hung"]
 FAULT_EVERY, CHORES_EVERY = 25_000, 1000  # frames
 MAX_GROWTH_MB = 5
+PATIENCE_S = 600
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,7 +192,7 @@ def serving(folder, models, calibration, doorstep):
         door.call(InstallCalibration(calibration=calibration))
     service = Service(site, models, doorstep.open, "composed")
     doorstep.attach(service)
-    with service, running.client(folder) as door:
+    with service, running.client(folder, PATIENCE_S) as door:
         yield door
 
 
@@ -202,7 +203,7 @@ def soak(site, models, calibration, frames, fault_every=FAULT_EVERY):
         doorstep.plugged_in.set()
         for turn in range(frames // CHORES_EVERY):
             office.chores(turn)
-            running.wait_for(lambda turn=turn: doorstep.frames >= (turn + 1) * CHORES_EVERY, 600)
+            running.wait_for(lambda turn=turn: doorstep.frames >= (turn + 1) * CHORES_EVERY, PATIENCE_S)
             holdings.append(held())
             if turn % 50 == 49:
                 print("{:,} frames: {:.1f} MB, {} threads, {} descriptors".format(doorstep.frames, *held()), flush=True)

@@ -18,12 +18,14 @@ Image = NDArray[Any]
 Change = Callable[[list[Patch], Rng], list[Patch]]
 
 _EYES_MM = 63
+_ZONE_MM = 590, 1500  # the distances to train for
+_LENS = 0.5  # the blur of a sharp camera, in pixels
 _DISPARITY_MM = 348_000  # a Kinect reads distance in steps of its square over this
 
 
 def varied(patches: list[Patch], rng: Rng) -> list[Patch]:
     """The same faces or attacks on another day: other light, focus, noise and distance, and perhaps mirrored."""
-    zoom = np.exp(rng.uniform(np.log(22), np.log(56))) / patches[0].eye_distance if rng.random() < 0.6 else 1.0
+    zoom = _distance_mm(patches[0]) / np.exp(rng.uniform(*np.log(_ZONE_MM))) if rng.random() < 0.6 else 1.0
     gain, gamma, side_light = np.exp(rng.uniform(-1.3, 0.3)), np.exp(rng.normal(0, 0.15)), rng.normal(0, 0.4, 2)
     softness, noise = rng.uniform(-0.6, 0.6), max(rng.uniform(-1, 2.5), 0)
     mirrored, shift = rng.random() < 0.5, rng.normal(0, 0.04, (2, 2))
@@ -43,14 +45,15 @@ def varied(patches: list[Patch], rng: Rng) -> list[Patch]:
 
 def masked(patches: list[Patch], rng: Rng) -> list[Patch]:
     """The face's own shape, painted: softer than skin, with a printer's grain, and open at the eyes."""
-    softness_mm, grain_mm, strength = rng.uniform(1.2, 3.5), rng.uniform(1.0, 2.5), rng.uniform(0.035, 0.09)
+    softness_mm, grain_mm, strength = rng.uniform(1.2, 3.5), rng.uniform(1.0, 2.5), rng.uniform(0.04, 0.1)
     field = rng.standard_normal((max(max(patch.grey.shape) for patch in patches),) * 2, np.float32)
     results = []
     for patch in patches:
         scale = patch.eye_distance / _EYES_MM
         grain = _blurred(field[: patch.grey.shape[0], : patch.grey.shape[1]], grain_mm * scale)
-        paint = _blurred(patch.grey, softness_mm * scale) * (1 + strength * grain / grain.std())
-        paint += rng.standard_normal(paint.shape, np.float32)
+        resolved = grain_mm / np.hypot(grain_mm, _LENS / scale)  # grain that is finer than a pixel fades
+        paint = _blurred(patch.grey, softness_mm * scale) * (1 + strength * resolved * grain / grain.std())
+        paint += _noise(patch.grey) * rng.standard_normal(paint.shape, np.float32)
         x, y = _offsets_mm(patch)
         at_eyes = np.hypot(np.abs(x) - _EYES_MM / 2, y) < 9
         results.append(patch._replace(grey=np.where(at_eyes, patch.grey, _bytes(paint))))
@@ -70,6 +73,12 @@ def flattened(patches: list[Patch], rng: Rng) -> list[Patch]:
 
 
 ATTACKS: dict[str, Change] = {"mask": masked, "sheet": flattened}
+
+
+def _noise(grey: Image) -> float:
+    """The deviation of the camera's own noise, which a mask has too. The median is blind to the face's few edges."""
+    curvature = np.diff(np.diff(grey.astype(np.float32), 2, axis=0), 2, axis=1)
+    return float(np.median(np.abs(curvature))) / 4
 
 
 def _zoomed(patch: Patch, zoom: float, rng: Rng) -> tuple[Image, Image, Image]:

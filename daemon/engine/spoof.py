@@ -51,11 +51,15 @@ def train(
     return discriminants
 
 
-def separates(discriminant: Discriminant, bona_fide: Floats, attacks: Floats) -> bool:
-    """One that cannot tell its classes apart would only refuse real people at random."""
+def separates(discriminant: Discriminant, bona_fide: Floats, attacks: Floats, only_defence: bool = False) -> bool:
+    """One that cannot tell its classes apart would only refuse real people at random.
+
+    Half as good will do for the only defence against its attack, since without it every one would pass.
+    """
     real, fake = _project(discriminant, bona_fide), _project(discriminant, attacks)
     apart = real.mean() - fake.mean()
-    return bool(apart > max(_STEEPNESS, _MIN_SEPARATION * np.sqrt((real.var() + fake.var()) / 2)))
+    deviations = _MIN_SEPARATION / 2 if only_defence else _MIN_SEPARATION
+    return bool(apart > max(_STEEPNESS, deviations * np.sqrt((real.var() + fake.var()) / 2)))
 
 
 def _project(discriminant: Discriminant, histograms: Floats) -> Floats:

@@ -64,7 +64,9 @@ def train(parts: Split, family_of: dict[str, str], rng: Rng) -> list[Discriminan
     def learn(family: str, clips: list[list[Clip]], change: Change | None = None) -> list[Discriminant]:
         attacks = [_samples(part, count, rng, change) for part, count in zip(clips, counts, strict=True)]
         trained = spoof.train(bona_fide[0], {family: attacks[0]}, _channels(family, people), (people + 1) // 2)
-        return [found for found in trained if spoof.separates(found, bona_fide[1], attacks[1])]
+        # Relief stops sheets too, but nothing stops a mask except its colour.
+        alone = {"color", "detail"} if family != SHEET else set()
+        return [found for found in trained if spoof.separates(found, bona_fide[1], attacks[1], found.channel in alone)]
 
     kept, tested = [], set()
     for family in dict.fromkeys(family_of.values()):

@@ -142,6 +142,10 @@ def _dome(squared, radius):
     return radius - np.sqrt(np.maximum(radius**2 - squared, 0))
 
 
+def _bump(x, y, rng):
+    return rng.uniform(12, 30) * np.exp(-((x / rng.uniform(9, 16)) ** 2 + ((y + 8) / rng.uniform(14, 24)) ** 2) / 2)
+
+
 def _crumpled(x, y, rng):
     bumps = rng.standard_normal((480, 640), np.float32)
     bumps = cv2.GaussianBlur(bumps, (0, 0), rng.uniform(6, 20) / float(x[0, 1] - x[0, 0]))
@@ -159,6 +163,10 @@ SHAPES = {
     "conical": lambda x, y, rng: np.hypot(x, y * rng.uniform(0.5, 1)) * rng.uniform(0.3, 0.9),
     "crumpled": _crumpled,
     "big nose": lambda x, y, rng: x**2 / rng.uniform(120, 400) - _cone(x, y, rng.uniform(20, 40), rng.uniform(15, 30)),
+    "wavy": lambda x, y, rng: x**2 / rng.uniform(150, 600) - rng.uniform(4, 14) * np.cos(x / rng.uniform(8, 20)),
+    "pyramid": lambda x, y, rng: np.maximum(abs(x), abs(y) * rng.uniform(0.4, 1)) * rng.uniform(0.3, 0.9),
+    "embossed nose": lambda x, y, rng: x**2 / rng.uniform(130, 400) - _bump(x, y, rng),
+    "folded, with a nose": lambda x, y, rng: abs(x) * rng.uniform(0.2, 0.6) - _cone(x, y, rng.uniform(12, 25)),
     "dome with a nose": lambda x, y, rng: (x**2 + y**2 / 2) / rng.uniform(140, 300) - _cone(x, y, rng.uniform(15, 35)),
 }
 
