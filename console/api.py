@@ -3,6 +3,7 @@
 import itertools
 import threading
 from collections.abc import Callable
+from datetime import datetime
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, Json
@@ -31,11 +32,13 @@ MAX_PHOTO_BYTES = 40 << 20
 # Only what the pages use, so that a browser cannot make keys, fetch templates or unlock the door.
 PASSED_ON: tuple[Any, ...] = (
     *(ShowStatus, ShowRules, ShowPreview),
-    *(people.ListPeople, people.ShowPerson, people.UpdatePerson, people.RemovePerson, people.Enrol, people.EnrolPhoto),
+    *(people.ListPeople, people.ShowPerson, people.UpdatePerson, people.RemovePerson),
     *(capture.BeginCapture, capture.StartStep, capture.PollCapture, capture.CancelCapture, capture.FinishLook),
     *(capture.FinishCalibration, capture.PollTraining, policy.InstallCalibration),
     *(policy.ShowPolicy, policy.PolicyHistory, policy.SetThresholds, policy.RollBack),
 )
+ENROLMENTS: tuple[Any, ...] = (people.Enrol, people.EnrolPhoto)
+NEED_CONSENT = {kind.op for kind in (*ENROLMENTS, capture.BeginCapture)}
 
 _decoding = threading.Lock()  # a large photo takes hundreds of megabytes
 
@@ -55,6 +58,7 @@ class Export(Model):
 def routes(door: Control) -> list[Route]:
     return [
         *(_post(kind.op, lambda body, kind=kind: door.call(kind.model_validate_json(body))) for kind in PASSED_ON),
+        *(_post(kind.op, lambda body, kind=kind: _enrol(door, kind.model_validate_json(body))) for kind in ENROLMENTS),
         _post("attempts", lambda body: _attempts(door, QueryLog.model_validate_json(body))),
         _post("reasons", lambda _: list(Reason)),
         _post("curves", lambda _: _curves(door)),
@@ -70,7 +74,10 @@ def as_json(value: object, status: int = 200) -> Response:
 
 def _post(name: str, answer: Callable[..., object], limit: int = MAX_REQUEST_BYTES) -> Route:
     async def endpoint(request: Request) -> Response:
-        return as_json(await run_in_threadpool(answer, await _body(request, limit)))
+        body = await _body(request, limit)
+        if name in NEED_CONSENT and request.query_params.get("consent") != "true":
+            raise Refused("the consent box must be ticked", "invalid")
+        return as_json(await run_in_threadpool(answer, body))
 
     return Route(f"/api/{name}", endpoint, methods=["POST"])
 
@@ -85,6 +92,22 @@ async def _body(request: Request, limit: int) -> bytes:
         if len(body) > limit:
             raise too_large
     return bytes(body)
+
+
+def _enrol(door: Control, request: people.Enrolment) -> people.Enrolled:
+    """Notes the consent. An earlier note is never replaced: it may say where a signed form is."""
+    today = datetime.now(door.call(ShowRules()).rules.zone).date()
+    note = _earlier_consent(door, request.name) or f"Confirmed in the console on {today}"
+    return door.call(request.model_copy(update={"details": request.details.model_copy(update={"consent": note})}))
+
+
+def _earlier_consent(door: Control, name: str) -> str | None:
+    try:
+        return door.call(people.ShowPerson(person=name)).consent
+    except Refused as refusal:
+        if refusal.code != "not_found":
+            raise
+        return None
 
 
 def _attempts(door: Control, query: QueryLog) -> list[dict[str, Any]]:

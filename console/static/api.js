@@ -23,6 +23,9 @@ async function ask(path, options) {
 
 export const call = (op, args = {}) => ask(op, { method: "POST", body: JSON.stringify(args) });
 
+/** For the requests that take a face, which the console refuses unless the form's consent box is ticked. */
+export const callWithConsent = (form, op, args) => call(`${op}?consent=${form.elements.consent.checked}`, args);
+
 export const shrink = (file) => ask("shrink", { method: "POST", body: file });
 
 /** Gives `listener` the door's pulse and the one before, on each change and about once a second. */

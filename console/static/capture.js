@@ -1,6 +1,6 @@
 // A guided capture at the door's camera, shown in a dialog in place of its form.
 
-import { call } from "./api.js";
+import { call, callWithConsent } from "./api.js";
 import { watch } from "./camera.js";
 import { $, fill, h, sleep } from "./dom.js";
 import { sentence } from "./format.js";
@@ -10,7 +10,7 @@ const READ_MS = 1200; // to read an instruction and follow it
 
 /** Takes every step, and returns what `finish` makes of the capture. `signal` cancels it. */
 export async function guided(form, begin, signal, finish) {
-  const { capture, steps } = await call("capture.begin", begin);
+  const { capture, steps } = await callWithConsent(form, "capture.begin", begin);
   const ended = new AbortController();
   const poll = async () => {
     await sleep(POLL_MS);

@@ -1,10 +1,10 @@
 // The dialog that enrols a person, or adds a look to one, at the camera or from photos.
 
-import { Refusal, call, shrink } from "./api.js";
+import { Refusal, call, callWithConsent, shrink } from "./api.js";
 import { guided } from "./capture.js";
 import { changedDetails, showDetails } from "./details.js";
 import { $ } from "./dom.js";
-import { count, day } from "./format.js";
+import { count } from "./format.js";
 import { onSubmit, open, toast } from "./shell.js";
 
 const MAX_PHOTOS = 20;
@@ -33,7 +33,7 @@ async function fromCamera(request) {
   const doubted = !$("#force").hidden && !request.force;
   if (!look || doubted) look = await guided(form, { purpose: "enrol" }, closing, finish);
   closing.throwIfAborted();
-  return call("people.enrol", { ...request, templates: [look] });
+  return callWithConsent(form, "people.enrol", { ...request, templates: [look] });
 }
 
 /** Every file is read before any is enrolled. */
@@ -49,21 +49,13 @@ async function fromPhotos(request) {
   const replies = [];
   for (const [at, photo] of photos.entries()) {
     closing.throwIfAborted();
-    replies.push(await call("people.enrol_photo", { ...request, photo }).catch(blame(files[at], at)));
+    replies.push(await callWithConsent(form, "people.enrol_photo", { ...request, photo }).catch(blame(files[at], at)));
   }
   return { ...replies.at(-1), outcome: replies[0].outcome };
 }
 
-/** An earlier note is never replaced: it may say where a signed form is. */
-async function consentNote(name) {
-  const known = await call("people.show", { person: name }).catch((error) => {
-    if (error.code !== "not_found") throw error;
-  });
-  return known?.consent ?? `Confirmed in the console on ${day(Date.now())}`;
-}
-
 onSubmit(form, async () => {
-  const details = { ...(await changedDetails(form)), consent: await consentNote(fields.person.value) };
+  const details = await changedDetails(form);
   const request = { name: fields.person.value, details, force: fields.force.checked };
   try {
     const { name, looks, outcome } = await (fields.source.value === "photos" ? fromPhotos : fromCamera)(request);

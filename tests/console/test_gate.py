@@ -94,6 +94,14 @@ def test_requests_have_limits_and_only_those_of_the_pages_are_passed_on(session)
     assert post("people.list", b"\xff").status == 400
 
 
+@pytest.mark.parametrize("op", ["people.enrol", "people.enrol_photo", "capture.begin"])
+@pytest.mark.parametrize("query", ["", "?consent=false"])
+def test_no_face_is_taken_without_the_consent_box(session, op, query):
+    reply = fetch(f"{session.home}api/{op}{query}", "POST", "{}", cookie=session.cookie)
+    assert reply.status == 400
+    assert "consent box" in reply.text
+
+
 def test_another_server_on_this_machine_gets_no_cookie_and_logging_out_ends_the_session(browser, console):
     cookies = []
 

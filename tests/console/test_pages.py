@@ -46,9 +46,9 @@ def tab(browser, door):
 
 @pytest.fixture
 def page(tab):
-    """On the Live page."""
+    """On a page that asks little of the door."""
     tab.set_viewport_size(DESKTOP)
-    tab.goto(urljoin(tab.url, "live"))
+    tab.goto(urljoin(tab.url, "display"))
     return tab
 
 
@@ -121,6 +121,7 @@ def test_enrol_grant_tighten_refuse_roll_back_and_remove(page, door):
 
 
 def test_live_shows_pictures_scores_and_health_and_stops_asking_when_paused(page, door):
+    visit(page, "Live")
     expect(page.locator("#zone")).to_contain_text(re.compile(r"Zone: 0.5 to 1.4 mface at 0\.8\d m"))
     expect(page.locator("#attempt")).to_contain_text(re.compile(r"Relief0\.\d\d, needs 0\.\d\d"))
     expect(page.locator("#health")).to_contain_text("CameraWorking")

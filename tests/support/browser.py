@@ -9,6 +9,7 @@ from tests.support.running import PATIENCE_S, Background
 
 LINK = "/login?token="
 DESKTOP, PHONE = {"width": 1200, "height": 800}, {"width": 360, "height": 740}
+FRUGAL = ["--disable-gpu", "--disable-software-rasterizer", "--disable-quic"]
 
 
 @contextmanager
@@ -16,7 +17,7 @@ def chromium():
     program = needs.program("chromium")
     expect.set_options(timeout=1000 * PATIENCE_S)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
+        yield playwright.chromium.launch(executable_path=program, args=FRUGAL)
 
 
 class Console(Background):
