@@ -67,6 +67,8 @@ MUTATIONS = [
              "claim if self.turned_s < expires_s else None", "claim", UNLOCKING, "card_plus_face"),
     Mutation("osdp: never in clear", f"{CONTROLLER}/osdp_line.py",
              "[osdp.LibFlag.EnforceSecure]", "[]", HARDWARE, "without_the_key"),
+    Mutation("osdp: no card without a secure link", f"{CONTROLLER}/osdp.py",
+             "self._check_link()  # libosdp", "# libosdp", HARDWARE, "without_the_key"),
     Mutation("osdp: a queued card is withdrawn", f"{CONTROLLER}/osdp.py",
              "self._reader.flush_events()", "pass", HARDWARE, "never_late_after_a_cut"),
     Mutation("osdp: a lost reply is not sent late", f"{CONTROLLER}/osdp.py",

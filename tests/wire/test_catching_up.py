@@ -1,5 +1,6 @@
 import asyncio
 import json
+import time
 
 import jsonschema
 import pytest
@@ -19,10 +20,10 @@ from tests.support.wire import relayed
 
 
 def through(subscriber, seq):
-    received = []
+    received, deadline_s = [], time.monotonic() + PATIENCE_S
     while (subscriber.seq or 0) < seq:
         received.append(subscriber.receive(PATIENCE_S))
-        assert received[-1], "nothing came"
+        assert received[-1] and time.monotonic() < deadline_s, f"event {seq} never came"
     return received
 
 

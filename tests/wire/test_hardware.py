@@ -182,6 +182,7 @@ def test_a_panel_without_the_key_gets_no_card(cable, key):
         with pytest.raises(DoorwardError, match="no secure link"):
             output.unlock("1")
         assert cp.get_event(0, 0.2) is None
+        wait_for(lambda: not cp.is_online(0), timeout_s=10)
 
 
 @pytest.fixture
