@@ -49,7 +49,7 @@ class Attempt:
         if time_s < self._resume_s:
             return None
         self._frames.append(seen)
-        verdict = self._judge(snapshot)
+        verdict = self._judge(snapshot)  # early frames are scored as they come, but only the last decides
         if len(self._frames) < FRAMES:
             return None
         self._tries += 1
