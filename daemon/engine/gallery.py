@@ -1,7 +1,8 @@
 """Everyone's templates, for searching. Immutable: a change gives a new gallery."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -76,7 +77,7 @@ class Gallery:
         found = zip(self._blocks, rough, strict=True)
         close = [(block, (scores[0] >= bar).nonzero()[0]) for block, (scores, top) in found if top >= bar]
         owners = np.concatenate([block.owners[rows] for block, rows in close])
-        return owners, np.concatenate([block.exact[rows] for block, rows in close]) @ probe
+        return owners, _matrix(vector for block, rows in close for vector in block.vectors[rows]) @ probe
 
     def _changed_blocks(self, old: list["_Block"], people: Looks) -> list["_Block"]:
         looks = ((person, [t for t in templates if t.space == self.space]) for person, templates in people.items())
@@ -94,7 +95,11 @@ class Gallery:
 
 def embeddings(templates: Sequence[Template]) -> NDArray[np.float32]:
     """A row for each."""
-    return np.frombuffer(b"".join(t.embedding for t in templates), "<f4").reshape(-1, DIMENSIONS)
+    return _matrix(template.embedding for template in templates)
+
+
+def _matrix(vectors: Iterable[bytes]) -> NDArray[np.float32]:
+    return np.frombuffer(b"".join(vectors), "<f4").reshape(-1, DIMENSIONS)
 
 
 def _best_two(owners: NDArray[np.object_], scores: NDArray[np.float32]) -> list[Match]:
@@ -109,12 +114,17 @@ def _best_two(owners: NDArray[np.object_], scores: NDArray[np.float32]) -> list[
 class _Block:
     people: Looks
     owners: NDArray[np.object_]
-    exact: NDArray[np.float32]
-    """(looks, DIMENSIONS)."""
+    vectors: NDArray[np.object_]
+    """Each look's own bytes, not a copy."""
     coarse: NDArray[np.int8]
     """(DIMENSIONS, looks), which is the quicker way round for a product of bytes."""
     lift: NDArray[np.int32]
     """What LIFT adds to each look's coarse score."""
+
+    @cached_property
+    def exact(self) -> NDArray[np.float32]:
+        """(looks, DIMENSIONS). A large gallery does without."""
+        return _matrix(self.vectors.tolist())
 
     def changed(self, leaving: set[str], arriving: Looks) -> "_Block":
         if not leaving and not arriving:
@@ -124,15 +134,15 @@ class _Block:
             del people[person]
         kept = np.flatnonzero([owner not in leaving for owner in self.owners.tolist()]) if leaving else slice(None)
         owners = np.array([person for person, looks in arriving.items() for _ in looks], object)
-        exact = embeddings([look for looks in arriving.values() for look in looks])
-        coarse = np.rint(exact.T.clip(-1, 1) * 127).astype(np.int8)
+        vectors = np.array([look.embedding for looks in arriving.values() for look in looks], object)
+        coarse = np.rint(_matrix(vectors).T.clip(-1, 1) * 127).astype(np.int8)
         return _Block(
             people | dict(arriving),
             np.concatenate([self.owners[kept], owners]),
-            np.concatenate([self.exact[kept], exact]),
+            np.concatenate([self.vectors[kept], vectors]),
             np.ascontiguousarray(np.concatenate([self.coarse[:, kept], coarse], axis=1)),
             np.concatenate([self.lift[kept], LIFT * coarse.sum(axis=0, dtype=np.int32)]),
         )
 
 
-_EMPTY = _Block({}, np.empty(0, object), embeddings([]), np.empty((DIMENSIONS, 0), np.int8), np.empty(0, np.int32))
+_EMPTY = _Block({}, np.empty(0, object), np.empty(0, object), np.empty((DIMENSIONS, 0), np.int8), np.empty(0, np.int32))

@@ -7,9 +7,10 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from doorward.daemon.store.database import Database, StoreError
-from doorward.policy.person import Person
+from doorward.policy.person import Person, Template
 
 PAGE = 1000
+_ALL_FIELDS = {kind: set(kind.model_fields) for kind in (Person, Template)}
 
 
 def seal(key: bytes, data: bytes, owner: str) -> bytes:
@@ -25,6 +26,14 @@ def unseal(key: bytes, sealed: bytes, owner: str) -> bytes:
         raise StoreError(f"the record {owner} cannot be decrypted: it is damaged, or the key is another's") from None
 
 
+def _parsed(record: bytes) -> Person:
+    """Pydantic's note of which fields were given would be a quarter of a person's memory, so all share one."""
+    person = Person.model_validate_json(record)
+    for model in person, *person.templates:
+        object.__setattr__(model, "__pydantic_fields_set__", _ALL_FIELDS[type(model)])
+    return person
+
+
 class People:
     def __init__(self, database: Database, site_key: bytes) -> None:
         self._db, self._site_key = database, site_key
@@ -35,7 +44,7 @@ class People:
         while rows := self._db.rows(f"{query} ORDER BY people.rowid LIMIT {PAGE}", [last]):
             last = rows[-1][0]
             for _, person, key, record in rows:
-                yield Person.model_validate_json(unseal(unseal(self._site_key, key, person), record, person))
+                yield _parsed(unseal(unseal(self._site_key, key, person), record, person))
 
     def put(self, person: Person) -> None:
         if not (key := self.key(person.id)):
