@@ -4,8 +4,9 @@ In the two fleets every door is the real sync client with a store of its own, an
 is the worst case. The doors are threads of a few processes. They share this machine's cores and disk with the
 servers and the office, so the times are of all the fleet's work together. People are generated, with one random
 template each. A removal includes opening the office, as the command does. Each event travels in a message of its
-own, as a decision does, and is timed from the door's log into the office's. The peer of a large fleet's row is the
-small fleet's cost times the growth of the work: people times doors for a first sync, doors for a removal.
+own, as a decision does, and is timed from the door's log into the office's; a door waits for the broker before its
+next, so the broker is not saturated. The peer of a large fleet's row is the small fleet's cost times the growth of
+the work: people times doors for a first sync, doors for a removal.
 
 The real services look at a simulated face without a pause. Their removal runs from the start of `doorward people
 remove` until all three no longer hold the person. The peer of the dropped frames is as long a time with no sync.
