@@ -16,8 +16,8 @@ from doorward.daemon.store import pieces
 from doorward.daemon.store.database import Database
 from doorward.daemon.store.store import DATABASE_FILE, KEY_FILE, Store
 from doorward.doors.events import Changed
-from doorward.doors.requests.backup import Manifest, RestorePerson
-from doorward.doors.requests.base import Control, Refused
+from doorward.doors.requests.backup import RESTORED_AT_ONCE, Manifest, RestorePeople
+from doorward.doors.requests.base import Control
 from doorward.doors.requests.people import RemovePerson
 from doorward.doors.requests.rules import SetRules
 from doorward.errors import DoorwardError
@@ -33,13 +33,10 @@ class Unpacked:
 
     def merge_into(self, site: Control) -> Iterator[tuple[str, str]]:
         """Puts back people's records and the rules, and yields each name with what came of it."""
-        for person in self.door.roster.in_order():
-            try:
-                yield person.name, site.call(RestorePerson(record=person))
-            except Refused as refusal:
-                if refusal.code != "conflict":
-                    raise
-                yield person.name, f"not restored: {refusal}"
+        people = self.door.roster.in_order()
+        for first in range(0, len(people), RESTORED_AT_ONCE):
+            batch = tuple(people[first : first + RESTORED_AT_ONCE])
+            yield from zip((person.name for person in batch), site.call(RestorePeople(records=batch)), strict=True)
         site.call(SetRules(rules=self.door.rules))
 
     def become(self, folder: Path) -> None:

@@ -15,10 +15,11 @@ from doorward.doors.requests.backup import (
     Manifest,
     Piece,
     ReadTable,
-    RestorePerson,
+    RestorePeople,
     SiteIdentity,
 )
 from doorward.doors.requests.base import Refused
+from doorward.policy.person import Person
 
 SETTINGS = re.compile(r"\w[\w.-]*\.(toml|json|key|pem)")
 MAX_SETTINGS_BYTES = 200_000
@@ -60,10 +61,16 @@ def identify_site(context: Context, request: IdentifySite) -> SiteIdentity:
     return SiteIdentity(site=door.store.id, unused=not used)
 
 
-@handles(RestorePerson)
-def restore_person(context: Context, request: RestorePerson) -> str:
-    door, person = context.door, request.record
-    door.fleet.refuse_local_change()
+@handles(RestorePeople)
+def restore_people(context: Context, request: RestorePeople) -> tuple[str, ...]:
+    context.door.fleet.refuse_local_change()
+    return tuple(_restore(context, person) for person in request.records)
+
+
+def _restore(context: Context, person: Person) -> str:
+    door = context.door
+    if door.people.get(person.id) == person:  # as most are, which need not wait for the store
+        return "unchanged"
     with door.change() as change:
         if door.store.people.was_removed(person.id):
             return "removed since"
@@ -75,7 +82,7 @@ def restore_person(context: Context, request: RestorePerson) -> str:
         if person == present:
             return "unchanged"
         if clash := door.roster.clash(person):
-            raise Refused(clash, "conflict")
+            return f"not restored: {clash}"
         change.put_person(person)
         change.log(Changed(door=door.name, by=context.by, action="restore", person=person.id))
     return "restored"

@@ -1,12 +1,14 @@
 """Requests that copy a running site, a piece at a time, and put people back."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import AwareDatetime, Field
 
 from doorward.doors.requests.base import Request
 from doorward.policy.model import Model
 from doorward.policy.person import Person
+
+RESTORED_AT_ONCE = 20
 
 
 class Manifest(Model):
@@ -49,8 +51,11 @@ class IdentifySite(Request[SiteIdentity]):
     op = "backup.identify"
 
 
-class RestorePerson(Request[Literal["restored", "unchanged", "removed since"]]):
-    """Puts back a record from this site's backup. Whoever was removed stays so, and so does whoever is suspended."""
+class RestorePeople(Request[tuple[str, ...]]):
+    """Puts back records from this site's backup. Whoever was removed stays so, and so does whoever is suspended.
 
-    op = "backup.restore_person"
-    record: Person
+    The reply has for each "restored", "unchanged", "removed since", or "not restored: " and the reason.
+    """
+
+    op = "backup.restore_people"
+    records: Annotated[tuple[Person, ...], Field(max_length=RESTORED_AT_ONCE)]

@@ -82,6 +82,7 @@ def test_a_backup_is_whole_though_the_site_changes_between_its_pieces(admin, doo
 def test_over_its_own_site_it_brings_back_nobody_who_was_removed_or_suspended(admin, door, tmp_path):
     for seed, name in enumerate(["Ann", "Bob", "Cy", "Di"]):
         enrol(admin, name, seed, groups=("staff",), card=str(seed))
+    others = [door.people[person].name for person in crowd(door, 45)]
     make(admin, tmp_path / "backup", PASSPHRASE)
     admin.call(RemovePerson(person="Ann"))
     admin.call(UpdatePerson(person="Bob", details=Details(suspended=True)))
@@ -90,7 +91,7 @@ def test_over_its_own_site_it_brings_back_nobody_who_was_removed_or_suspended(ad
     enrol(admin, "Ed", 9, card="3")
     admin.call(SetLockdown(lockdown=Lockdown()))
     with unpack(tmp_path / "backup", PASSPHRASE, None) as unpacked:
-        assert dict(unpacked.merge_into(admin)) == {
+        assert dict(unpacked.merge_into(admin)) == dict.fromkeys(others, "unchanged") | {
             "Ann": "removed since",
             "Bob": "unchanged",
             "Cy": "restored",

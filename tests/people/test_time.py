@@ -12,7 +12,7 @@ from doorward.daemon.importing import table
 from doorward.daemon.importing.stafflist import StaffList
 from doorward.doors import audit
 from doorward.doors.requests.audit import LogFilter
-from doorward.doors.requests.backup import RestorePerson
+from doorward.doors.requests.backup import RestorePeople
 from doorward.doors.requests.base import Refused
 from doorward.doors.requests.people import Details, Enrol, UpdatePerson
 from doorward.doors.requests.rules import AcceptClock
@@ -96,7 +96,7 @@ def test_restoring_an_outdated_end_erases_nobody(admin, door, world, visitor):
     backed_up = door.people[visitor]
     admin.call(UpdatePerson(person=visitor, details=Details(valid_until=datetime.now(UTC) + timedelta(90))))
     world.run(9)
-    assert admin.call(RestorePerson(record=backed_up)) == "restored"
+    assert admin.call(RestorePeople(records=(backed_up,))) == ("restored",)
     world.run(0)
     assert door.barred(visitor) is Reason.EXPIRED
 
