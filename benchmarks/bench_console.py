@@ -4,8 +4,9 @@ A page is answered when its HTML, its scripts and its data, as Chromium asked fo
 after another. It is shown when the door's data is in it, from the start of its navigation, which adds the browser's
 own work. These are medians. The dry run goes through the week's 19,000 attempts.
 
-The decision delay is that of a simulated member who comes twice a second, as a subscriber sees it: a mean. The Live
-page is opened and left in turns. Here the browser and the console share the door's machine, which is the worst case.
+The decision delay is that of a simulated member who comes four times a second, as a subscriber sees it. The Live page
+is opened and left in turns, for 40 visits each way. The figure is their mean without the highest and lowest tenth.
+Here the browser and the console share the door's machine, which is the worst case.
 """
 
 import gc
@@ -21,6 +22,7 @@ from urllib.parse import urljoin
 from urllib.request import Request, urlopen
 
 from playwright.sync_api import Page
+from scipy.stats import trim_mean
 
 from benchmarks.measure import Figure
 from doorward.cli.connect import access
@@ -38,9 +40,9 @@ from tests.support.people import crowd, long_history
 
 PEOPLE, ROWS = 10_000, 1_000_000
 BUDGET_MS = 200
-FRAME_S, VISIT_FRAMES = 1 / 30, 15
-REST_S = 0.3  # between one click and the next
-ROUNDS, VISITS_A_TURN = 5, 4
+FRAME_S, VISIT_FRAMES = 1 / 30, 7  # out of step with the page's ten pictures a second
+ROUNDS = 3
+TURNS, VISITS_A_TURN = (True, False, False, True) * 2, 10  # watched or not, so ordered that a drift cancels
 
 SHOWN = {
     "live": "#health a",
@@ -101,7 +103,6 @@ def _pages(page: Page) -> Iterator[Figure]:
         asked.clear()
         times_ms = []
         for _ in range(ROUNDS):
-            time.sleep(REST_S)
             page.goto(urljoin(page.url, name))
             page.wait_for_selector(shown, state="attached")
             times_ms.append(page.evaluate("shownMs"))
@@ -128,7 +129,6 @@ def _answer_ms(page: Page, bodies: dict[str, str | None]) -> float:
     headers = {"cookie": "{name}={value}".format(**page.context.cookies()[0])}
     times_ms = []
     for _ in range(ROUNDS):
-        time.sleep(REST_S)
         started_s = time.monotonic()
         for url, body in bodies.items():
             with urlopen(Request(url, body.encode() if body else None, headers)) as response:
@@ -139,13 +139,13 @@ def _answer_ms(page: Page, bodies: dict[str, str | None]) -> float:
 
 def _watching(page: Page, site: Path, visits: Visits) -> Figure:
     live = urljoin(page.url, "live")
-    delays_ms: dict[str, list[float]] = {live: [], "about:blank": []}
-    for url in [*delays_ms] * ROUNDS:
-        page.goto(url)
-        time.sleep(REST_S)
+    delays_ms: dict[bool, list[float]] = {True: [], False: []}
+    for watching in TURNS:
+        page.goto(live if watching else "about:blank")
+        page.wait_for_selector(SHOWN["live"] if watching else "body", state="attached")
         with Feed(access(site)) as feed:
-            delays_ms[url] += [_next_delay_ms(feed, visits) for _ in range(1 + VISITS_A_TURN)][1:]
-    watched, alone = map(statistics.mean, delays_ms.values())
+            delays_ms[watching] += [_next_delay_ms(feed, visits) for _ in range(1 + VISITS_A_TURN)][1:]
+    watched, alone = (trim_mean(delays, 0.1) for delays in delays_ms.values())
     return Figure("first frame to subscriber while watched, against 110 % of unwatched", watched, 1.1 * alone, "ms", 1)
 
 
