@@ -46,7 +46,7 @@ function draw(typing) {
   const bounds = [
     `In force ${threshold(inForce())}`,
     eer !== null && `EER ${threshold(eer)}`,
-    `floor ${threshold(floor())}`,
+    inForce() === policy.floors[check()] ? "held at the floor" : `floor ${threshold(floor())}`,
   ];
   fill($("#bounds"), bounds.filter(Boolean).join(" · "));
   fill($("#purpose"), PURPOSES[check()], " Higher is stricter.");
