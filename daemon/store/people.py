@@ -10,7 +10,7 @@ from doorward.daemon.store.database import Database, StoreError
 from doorward.policy.person import Person, Template
 
 PAGE = 1000
-_ALL_FIELDS = {kind: set(kind.model_fields) for kind in (Person, Template)}
+_ALL_FIELDS: dict[type, set[str]] = {kind: set(kind.model_fields) for kind in (Person, Template)}
 
 
 def seal(key: bytes, data: bytes, owner: str) -> bytes:
