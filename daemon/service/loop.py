@@ -20,6 +20,7 @@ CLAIM_S = 10.0
 HINT_EVERY_S = 0.25
 LIGHT_S = 2.0
 LEASE_S = 10.0
+RECORDING_PAUSE_S = 1.5  # a slow recording, or a busy machine; the engine goes by the recording's own clock
 
 Guide = Callable[[Frame], Step]
 
@@ -64,13 +65,16 @@ class Loop:
         self._claim = claim, time.monotonic() + CLAIM_S
 
     def run(self, stopping: threading.Event) -> None:
+        framed_s = time.monotonic()
         while not stopping.is_set() and not self._capture.exhausted:
             frame = self._capture.take(timeout_s=0.25)
             self.turned_s = time.monotonic()
             if frame is None:
-                self._end_scene()
-                self.latest = None
+                if self._capture.live or self.turned_s - framed_s > RECORDING_PAUSE_S:
+                    self._end_scene()
+                    self.latest = None
                 continue
+            framed_s = self.turned_s
             if guide := self.guide:
                 self._end_scene()
                 step = guide(frame)
