@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from typing import cast
 
 from nats.js.errors import NotFoundError
 
@@ -120,7 +121,7 @@ class OfficeControl:
         if family not in ("people", "rules", "audit", "backup"):
             raise Refused("this site is a fleet's office. For that, reach one door with --site or --credentials.")
         if isinstance(request, SetLockdown) and request.lockdown and request.lockdown.doors:
-            request = request.model_copy(update={"lockdown": self._widened(request.lockdown)})
+            request = cast("Request[Reply]", SetLockdown(lockdown=self._widened(request.lockdown)))
         if isinstance(request, SetRules):
             self._note_unknown_doors(request.rules)
         if family == "audit" and not self._gathered:
