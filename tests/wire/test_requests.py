@@ -103,8 +103,8 @@ def test_oversized_and_endless_requests_are_cut_off_in_bounded_memory(tmp_path):
 
 @pytest.mark.parametrize(
     "messages",
-    [[[b"\x01"] + [b"." * 900] * 40_000], [[b"\x01%d" % number] for number in range(200)], [[b"\x01" * 2000]]],
-    ids=["unfinished", "many prefixes", "long prefix"],
+    [[[b"\x01" * 900] * 20_000], [[b"\x01%d" % number] for number in range(200)], [[b"\x01" * 2000]]],
+    ids=["many parts", "many prefixes", "long prefix"],
 )
 def test_a_subscriber_that_sends_too_much_is_cut_and_no_other(shared_door, messages):
     key = shared_door.key("display")
