@@ -1,5 +1,6 @@
 """Opens a source by the name that users give it. A driver is imported only when it is asked for."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,6 +27,8 @@ def open_source(spec: str, *, loop: bool = False, serial: str | None = None, til
         from doorward.sensor.kinect.driver import Kinect
 
         return Kinect(connect(serial, tilt_deg))
+    if spec.lower().endswith(("openni", ".oni")) and sys.version_info >= (3, 13) and not Path(spec).is_dir():
+        raise DoorwardError("the openni package does not load on Python 3.13 or later. Use Python 3.11 or 3.12.")
     if spec.lower() == "openni":
         from doorward.sensor.openni import open_camera
 
