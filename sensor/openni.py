@@ -26,6 +26,7 @@ FRAME_WAIT_S = 1.0
 FIRST_FRAME_WAIT_S = 5.0
 FILE_WAIT_S = 3.0
 MAX_APART_FRAMES = 0.55
+END_RECORD = b"NIR\0\x0b\0\0\0"  # the magic and type of the record that closes an .oni file
 LOCKSTEP = -1.0  # the playback speed at which no frame is skipped
 
 _USERS: list[None] = []
@@ -150,9 +151,12 @@ class OniPlayer(OpenNI):
     def _rewind(self) -> None:
         try:
             with self._path.open("rb") as file:  # OpenNI2 crashes on a path that is not ASCII, and cuts a long one
+                file.seek(max(self._path.stat().st_size - 64, 0))
+                if END_RECORD not in file.read():  # OpenNI2 can crash on such a file
+                    raise DoorwardError(f"{self._path} is cut off or is not an OpenNI recording")
                 super().__init__(f"/proc/self/fd/{file.fileno()}".encode(), str(self._path))
         except OpenNIError:
-            raise DoorwardError(f"{self._path} is cut off or is not an OpenNI recording") from None
+            raise DoorwardError(f"{self._path} is damaged: OpenNI2 cannot open it") from None
 
     def _prepare(self) -> None:
         self._device.playback.speed = LOCKSTEP

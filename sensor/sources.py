@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from doorward.sensor import threedmad
 from doorward.errors import DoorwardError
+from doorward.sensor import threedmad
 from doorward.sensor.frame import Source
 from doorward.sensor.recording import Player, Recording
 
