@@ -44,7 +44,7 @@ class Database:
     @property
     def connection(self) -> sqlite3.Connection:
         if not hasattr(self._local, "connection"):
-            opened = sqlite3.connect(self.path, BUSY_MS / 1000, isolation_level=None)
+            opened = sqlite3.connect(self.path, timeout=BUSY_MS / 1000, isolation_level=None)
             for pragma in PRAGMAS:
                 opened.execute(f"PRAGMA {pragma}")
             self._local.connection = opened
