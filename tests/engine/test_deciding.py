@@ -96,7 +96,7 @@ def test_the_rules_have_the_last_word(door, outcomes, ada):
 
 
 def test_a_members_looks_on_another_head_fail_an_enforced_shape_check(door, outcomes, ada, ben):
-    thresholds = door.policy.thresholds.model_copy(update={"shape": 0.35})
+    thresholds = door.policy.thresholds.model_copy(update={"shape": 0.48})  # her own head scores 0.6, and his 0.35
     strict = replace(door, policy=door.policy.model_copy(update={"thresholds": thresholds}))
     assert outcomes(film(ada), strict) == ADA_IN
     assert outcomes(film(replace(ada, depth=ben.depth)), strict) == [(Reason.WRONG_SHAPE, "ada")]
