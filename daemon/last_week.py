@@ -7,7 +7,6 @@ from datetime import UTC, datetime, timedelta
 from doorward.daemon.door import Door
 from doorward.daemon.store.attempts import alike
 from doorward.doors.events import Decision
-from doorward.doors.requests.audit import LogFilter
 from doorward.doors.requests.policy import LastWeek
 from doorward.policy.decision import Thresholds
 from doorward.policy.tuning import second_thoughts
@@ -16,10 +15,10 @@ LISTED = 10
 
 
 def last_week(door: Door, thresholds: Thresholds) -> LastWeek:
-    week = LogFilter(door=door.name, types=("decision",), since=datetime.now(UTC) - timedelta(days=7))
+    since = datetime.now(UTC) - timedelta(days=7)
     endings: defaultdict[str, list[int]] = defaultdict(list)
     with door.store.database.transaction("DEFERRED"):  # so that no row is pruned meanwhile
-        for seqs in alike(door.store.database, week, thresholds):
+        for seqs in alike(door.store.database, door.name, since, thresholds):
             one = _decision(door, seqs[0])
             endings[second_thoughts(one.reason, one.scores, one.shape_skipped, thresholds)] += seqs
         changed = [_decision(door, seq) for seq in heapq.nlargest(LISTED, endings["denied"] + endings["granted"])]
