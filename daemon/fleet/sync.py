@@ -154,6 +154,8 @@ class Sync:
             if record := self._checked(item, await broker.get(RECORDS, f"{self._name}.{item}"), generation):
                 return record
             await asyncio.sleep(wait_s)
+        if item == HEAD and not self._applier.membership.generation:
+            raise Forged("the door is waiting for its first records from the office")
         raise Forged("the broker lacks this door's newest records, or has altered them. See `doorward fleet sync`.")
 
     def _checked(self, item: str, message: bytes | None, generation: int) -> Record | None:
