@@ -61,8 +61,8 @@ class Change:
     def remove_sample(self, sample: int) -> None:
         self._store.samples.remove(sample)
 
-    def put_policy(self, policy: Policy) -> None:
-        self._store.policies.add(policy)
+    def put_policy(self, policy: Policy, by: str, note: str, calibrated_in: int, restores: int | None) -> None:
+        self._store.policies.add(policy, by, note, calibrated_in, restores)
         self.policy = policy
 
     def put_rules(self, rules: Rules) -> None:

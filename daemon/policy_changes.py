@@ -63,8 +63,7 @@ def apply(door: Door, by: str, proposal: Proposal, expected: int | None, dry_run
         moved = [check for check in CHECKS if before and getattr(before, check) != getattr(after, check)]
         if not dry_run:
             note = "; ".join([proposal.note, *(f"{check} {_direction(before, after, check)}" for check in moved)])
-            door.store.policies.add(new, by, note, proposal.calibrated_in, proposal.restores)
-            change.policy = new
+            change.put_policy(new, by, note, proposal.calibrated_in, proposal.restores)
             change.log(PolicyChanged(door=door.name, by=by, version=new.version, thresholds=after, note=note))
     return PolicyChange(
         policy=state(door, new),
